@@ -1,0 +1,27 @@
+"""What lito-icl raises and warns with, beyond ValueError for bad input."""
+
+from typing import Any
+
+
+class LITOWarning(UserWarning):
+    """Something about the table or the run that deserves a look."""
+
+
+class BackendError(RuntimeError):
+    """A backend cannot go on: a refused key, a spent budget, a server that stays down."""
+
+
+class ShortfallError(RuntimeError):
+    """Fewer rows were accepted than asked for.
+
+    Attributes
+    ----------
+    X, y
+        The new rows accepted so far and their labels, in the form of the input.
+    report : Report
+        What was drafted, and what was rejected for which reason.
+    """
+
+    def __init__(self, message: str, X: Any = None, y: Any = None, report: Any = None) -> None:
+        super().__init__(message)
+        self.X, self.y, self.report = X, y, report

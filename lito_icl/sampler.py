@@ -1,0 +1,281 @@
+"""LITO, the imbalanced-learn sampler."""
+
+import math
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from imblearn.over_sampling.base import BaseOverSampler
+from imblearn.utils import check_sampling_strategy
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from lito_icl.backend import Backend, Job
+from lito_icl.classifier_judge import ClassifierJudge
+from lito_icl.errors import LITOWarning, ShortfallError
+from lito_icl.report import Report
+from lito_icl.run import Outcome, Run
+from lito_icl.strategies import STRATEGIES
+from lito_icl.table import Table, Validator, learn_table
+from lito_icl.table.inputs import as_frames
+from lito_icl.table.schema import find_name
+from lito_icl.table.validation import Rule
+
+DEFAULT_ROUNDS = 4  # the default step blanks every column within this many rounds
+
+
+class LITO(BaseOverSampler):
+    """Oversample with a language model that drafts rows and then authenticates them.
+
+    Parameters
+    ----------
+    backend : LocalBackend or OpenAIBackend, default=None
+        The language model. None is ``LocalBackend()``, so no row leaves the machine.
+    method : {"conditional", "borderline"}, default="conditional"
+        Generate whole rows (LITO-C), or convert real rows of other classes (LITO-B).
+    authenticate : bool, backend or classifier, default=True
+        Who must name a draft's class for it to be kept. True is the backend itself.
+    sampling_strategy : str, float, dict or callable, default="auto"
+        As for every imbalanced-learn over-sampler.
+    random_state : int, RandomState or None, default=0
+        Fixed by default, so that an interrupted paid run resumes from its cache.
+    step : int, default=None
+        Borderline: the columns blanked in a round, the paper's k. None is a quarter of them.
+    max_rounds : int, default=None
+        Borderline: the most rounds for one row. None goes on until every column was blanked.
+    order : {"importance", "random"}, default="importance"
+        Borderline: which columns are blanked first.
+    kinds : dict, default=None
+        Overrides inferred kinds, by column: "number", "date", "date:%d/%m/%Y", "category",
+        "identifier" or "ignore".
+    bounds : dict, default=None
+        ``(low, high)`` for new values, by column. Either may be None.
+    rule : callable, default=None
+        Takes a frame of candidate rows and returns True for each that may stay.
+    progress : bool, default=True
+        Whether work that takes over a second shows a bar.
+
+    Attributes
+    ----------
+    sampling_strategy_ : dict
+        The rows to add to each class.
+    schema_ : Schema
+        What was inferred about the columns; see ``schema_.describe()``.
+    provenance_ : DataFrame
+        For each row last returned: synthetic, source_row, cells_imputed, rounds, confidence.
+    report_ : Report
+        The last call's rows asked for, accepted and rejected by reason, time, tokens and cost.
+    rejected_ : tuple
+        ``(X, y)`` of up to 1,000 drafts a class that authentication turned down.
+
+    References
+    ----------
+    Yang et al., "Language-Interfaced Tabular Oversampling via Progressive Imputation and
+    Self-Authentication", ICLR 2024.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseOverSampler._parameter_constraints,
+        "backend": [HasMethods("fit"), None],
+        "method": [StrOptions(set(STRATEGIES))],
+        "authenticate": ["boolean", HasMethods("fit")],
+        "step": [Interval(Integral, 1, None, closed="left"), None],
+        "max_rounds": [Interval(Integral, 1, None, closed="left"), None],
+        "order": [StrOptions({"importance", "random"})],
+        "kinds": [Mapping, None],
+        "bounds": [Mapping, None],
+        "rule": [callable, None],
+        "progress": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        backend: Backend | None = None,
+        *,
+        method: str = "conditional",
+        authenticate: Any = True,
+        sampling_strategy: Any = "auto",
+        random_state: Any = 0,
+        step: int | None = None,
+        max_rounds: int | None = None,
+        order: str = "importance",
+        kinds: Mapping[Any, str] | None = None,
+        bounds: Mapping[Any, tuple[Any, Any]] | None = None,
+        rule: Rule | None = None,
+        progress: bool = True,
+    ) -> None:
+        super().__init__(sampling_strategy=sampling_strategy)
+        self.backend = backend
+        self.method = method
+        self.authenticate = authenticate
+        self.random_state = random_state
+        self.step = step
+        self.max_rounds = max_rounds
+        self.order = order
+        self.kinds = kinds
+        self.bounds = bounds
+        self.rule = rule
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Check the input and learn its schema. The model is fitted when rows are first needed."""
+        self._prepare(X, y)
+        return self
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The real rows, untouched and in order, followed by the new ones.
+
+        Raises `ShortfallError`, which carries the rows accepted so far, if too few are accepted.
+        """
+        return self._fit_resample(X, y)
+
+    def sample(self, label: Any, n: int) -> Any:
+        """`n` more rows of a class, unlike any returned before, without fitting again."""
+        check_is_fitted(self, "schema_")
+        start, classes = time.perf_counter(), self.schema_.label
+        if not isinstance(n, Integral) or n < 0:
+            raise ValueError(f"n must be a whole number of rows, not {n!r}.")
+        if label in classes.levels:
+            position = classes.levels.index(label)
+        else:
+            position = classes.texts.index(find_name(label, classes.texts, "label"))
+        new = self._draw({position: int(n)} if n else {}, start)
+        self.provenance_ = self._provenance(new.origins)
+        return self._containers.restore_X(new.X)
+
+    def estimate(self, X: Any, y: Any) -> list[Any]:
+        """What `fit_resample` would send and cost: an `Estimate` for each API backend in use."""
+        run = type(self)(**self.get_params(deep=False)).fit(X, y)._run
+        jobs = [(self.backend, run.job), (self.authenticate, _judging(run.job))]
+        return [b.estimate(run.table, job) for b, job in jobs if hasattr(b, "estimate")]
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write the fitted sampler as JSON and safetensors. The folder reveals the real rows."""
+        from lito_icl.saving import save_sampler
+
+        check_is_fitted(self, "schema_")
+        save_sampler(self, folder, overwrite)
+
+    @classmethod
+    def load(cls, folder: str | Path, **settings: Any) -> Self:
+        """Read a saved sampler. `settings` gives again what cannot be saved, such as `rule`."""
+        from lito_icl.saving import load_sampler
+
+        return load_sampler(cls, folder, settings)
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        start = time.perf_counter()
+        frame, labels = self._prepare(X, y)
+        new = self._draw(self._run.job.wanted, start)
+        real = pd.DataFrame({"source": np.arange(len(frame)), "cells_imputed": 0, "rounds": 0})
+        self.provenance_ = self._provenance(pd.concat([real, new.origins], ignore_index=True))
+        X_all = pd.concat([frame, new.X.set_axis(frame.columns, axis="columns")], ignore_index=True)
+        y_all = pd.concat([labels, new.y], ignore_index=True)
+        self.report_.seconds = time.perf_counter() - start
+        return self._containers.restore_X(X_all), self._containers.restore_y(y_all)
+
+    def _prepare(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
+        self._validate_params()
+        frame, labels, self._containers = as_frames(X, y)
+        table = learn_table(frame, labels, self.kinds)
+        named = all(isinstance(name, str) for name in frame.columns)
+        validate_data(
+            self, frame if named else np.empty((0, frame.shape[1])), skip_check_array=True
+        )
+        classes = np.array(table.schema.label.levels)
+        self.sampling_strategy_ = check_sampling_strategy(
+            self.sampling_strategy, classes[table.labels], self._sampling_type
+        )
+        to_add = [int(self.sampling_strategy_.get(value, 0)) for value in classes]
+        job = self._job(table, {label: n for label, n in enumerate(to_add) if n})
+        self._run = Run(table, job, Validator(table, self.bounds, self.rule))
+        self._index = frame.index
+        self.schema_ = table.schema
+        return frame, labels
+
+    def _job(self, table: Table, wanted: dict[int, int]) -> Job:
+        width = len(table.schema.columns)
+        step = min(width, self.step or math.ceil(width / DEFAULT_ROUNDS))
+        seed = self.random_state
+        if not isinstance(seed, Integral):  # None must not draw from NumPy's global state
+            source = np.random.RandomState() if seed is None else check_random_state(seed)
+            seed = source.randint(2**31)
+        return Job(
+            wanted,
+            method=self.method,
+            step=int(step),
+            rounds=int(min(math.ceil(width / step), self.max_rounds or width)),
+            authenticates=not hasattr(self.authenticate, "fit") and bool(self.authenticate),
+            ranks=self.method == "borderline" and self.order == "importance",
+            seed=int(seed),
+            progress=bool(self.progress),
+        )
+
+    def _draw(self, wanted: dict[int, int], start: float) -> Outcome:
+        run = self._run
+        self.report_ = run.report = Report(asked=sum(wanted.values()))
+        _warn_of_scarce_classes(run.table, wanted)
+        if wanted and run.model is None:
+            fitting = time.perf_counter()
+            self._fit_models(replace(run.job, wanted=wanted))
+            self.report_.model_seconds = time.perf_counter() - fitting
+        new = run.draw(wanted, self.progress)
+        self.rejected_ = new.refused
+        self.report_.seconds = time.perf_counter() - start
+        if new.failure:
+            raise ShortfallError(
+                f"{new.failure}\n{self.report_}",
+                self._containers.restore_X(new.X),
+                self._containers.restore_y(new.y),
+                self.report_,
+            )
+        return new
+
+    def _fit_models(self, job: Job) -> None:
+        from lito_icl import LocalBackend
+
+        run = self._run
+        # The judge first: a refusal of its job should come before any long training.
+        if hasattr(self.authenticate, "predict_proba"):
+            run.judge = ClassifierJudge(self.authenticate, run.table, job.seed)
+        elif hasattr(self.authenticate, "predict"):
+            raise ValueError("A classifier passed as authenticate needs predict_proba.")
+        elif hasattr(self.authenticate, "fit"):
+            run.judge = self.authenticate.fit(run.table, _judging(job))
+        run.model = (LocalBackend() if self.backend is None else self.backend).fit(run.table, job)
+        if job.authenticates:
+            run.judge = run.model
+
+    def _provenance(self, origins: pd.DataFrame) -> pd.DataFrame:
+        source_rows = np.append(self._index.to_numpy(dtype=object), None)[origins.pop("source")]
+        origins.insert(0, "source_row", pd.Series(source_rows, dtype=object))
+        origins.insert(0, "synthetic", origins.rounds > 0)
+        return origins
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _judging(job: Job) -> Job:
+    return replace(job, generates=False, authenticates=True, ranks=False)
+
+
+def _warn_of_scarce_classes(table: Table, wanted: dict[int, int]) -> None:
+    for label, n in wanted.items():
+        if (real := table.class_counts[label]) <= 2 or n + real >= 1000 * real:
+            warnings.warn(
+                f"Class {table.schema.label.levels[label]!r} has little to learn from: "
+                f"{n:,} new rows will rest on {real:,} real ones.",
+                LITOWarning,
+                stacklevel=2,
+            )

@@ -1,0 +1,185 @@
+"""The two ways to draft authenticated rows (LITO-C and LITO-B), written once for all backends."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.backend import Answer, Job, Judge, Model
+from lito_icl.report import Report
+from lito_icl.table import Table, Validator
+
+NOT_AUTHENTICATED, CONFIDENCE_FELL = "not authenticated", "confidence fell"
+REFUSED_KEPT = 1000
+
+
+class Drafts(NamedTuple):
+    """Rows, and under the same index their source, cells_imputed, rounds and confidence."""
+
+    cells: pd.DataFrame
+    origins: pd.DataFrame
+
+
+@dataclass
+class Strategy:
+    """Drafts rows of one class, entering every loss in the report."""
+
+    table: Table
+    model: Model
+    judge: Judge | None
+    validator: Validator
+    job: Job
+    label: int
+    rng: np.random.Generator
+    report: Report
+    refused: list[pd.DataFrame] = field(default_factory=list)  # some that failed authentication
+
+    def draft(self, n: int) -> list[Drafts]:
+        """Try `n` rows and return those that are valid and authenticated."""
+        raise NotImplementedError
+
+    def _ask(self, method: Callable[..., Answer], *arguments: Any) -> Answer:
+        start = time.perf_counter()
+        answer = method(*arguments, int(self.rng.integers(2**31)))
+        self.report.model_seconds += time.perf_counter() - start
+        self.report.usage += answer.usage
+        return answer
+
+    def _ask_about(
+        self, method: Callable[..., Answer], rows: pd.DataFrame, *arguments: Any
+    ) -> pd.DataFrame:
+        """The answers in the order of `rows`. A row answered twice counts as unanswered."""
+        if rows.empty:
+            return rows
+        answer = self._ask(method, rows, *arguments)
+        answers = answer.rows[~answer.rows.index.duplicated(keep=False)]
+        answered = rows.index[rows.index.isin(answers.index)]
+        self._count_lost(answer.lost, len(rows) - len(answered))
+        return answers.loc[answered]
+
+    def _count_lost(self, reasons: Counter[str], absent: int) -> None:
+        for reason, count in [*reasons.items(), ("unanswered", absent)]:
+            self._reject(reason, min(count, absent))
+            absent -= min(count, absent)
+
+    def _reject(self, reason: str, count: int) -> None:
+        self.report.rejected += Counter({reason: int(count)})
+
+    def _validate(self, rows: pd.DataFrame, free: np.ndarray | None = None) -> pd.DataFrame:
+        valid, rejected = self.validator.check(rows, self.rng, free)
+        self.report.rejected += rejected
+        return valid
+
+    def _authenticate(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For each row answered, its `confidence` in the class and whether it `passed`."""
+        if self.judge is None or rows.empty:
+            return pd.DataFrame({"confidence": np.nan, "passed": True}, index=rows.index)
+        answers = self._ask_about(self.judge.predict_proba, rows)
+        chances = answers.reindex(columns=range(len(self.table.class_counts))).to_numpy(float)
+        confidence, rivals = chances[:, self.label], np.delete(chances, self.label, axis=1)
+        passed = confidence > rivals.max(axis=1)
+        return pd.DataFrame({"confidence": confidence, "passed": passed}, index=answers.index)
+
+    def _refuse(self, reason: str, rows: pd.DataFrame) -> None:
+        self._reject(reason, len(rows))
+        if (room := REFUSED_KEPT - sum(map(len, self.refused))) > 0:
+            self.refused.append(rows.head(room))
+
+
+class Conditional(Strategy):
+    """LITO-C: give the label, generate every cell."""
+
+    def draft(self, n: int) -> list[Drafts]:
+        answer = self._ask(self.model.generate, self.label, n)
+        drafted = max(n, len(answer.rows) + answer.lost.total())
+        self.report.drafted += drafted
+        self._count_lost(answer.lost, drafted - len(answer.rows))
+        rows = self._validate(answer.rows.reindex(columns=self.table.schema.names))
+        verdicts = self._authenticate(rows)
+        self._refuse(NOT_AUTHENTICATED, rows.loc[verdicts.index[~verdicts.passed]])
+        origins = verdicts.loc[verdicts.passed, ["confidence"]]
+        origins = origins.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
+        return [Drafts(rows.loc[origins.index], origins)]
+
+
+@dataclass
+class Borderline(Strategy):
+    """LITO-B, Algorithm 1: turn real rows of other classes into this one, a few cells a round."""
+
+    def __post_init__(self) -> None:
+        # What was learnt about a real row is kept, since it may be drawn many times.
+        self._importance = np.full(self.table.cells.shape, np.nan, np.float32)
+        self._untouched_confidence = np.full(len(self.table.cells), np.nan)
+        self._queue = np.empty(0, int)
+
+    def draft(self, n: int) -> list[Drafts]:
+        self.report.drafted += n
+        sources = self._next_sources(n)
+        rows = self.table.cells.iloc[sources].reset_index(drop=True)
+        blanked_in = self._column_ranks(sources) // self.job.step  # the round, for each cell
+        confidence = np.full(n, np.nan)
+        drafts = []
+        for round_ in range(self.job.rounds):
+            rows = self._impute(rows, blanked_in == round_)
+            verdicts = self._authenticate(rows)
+            origins = verdicts.loc[verdicts.passed, ["confidence"]]
+            imputed = min((round_ + 1) * self.job.step, rows.shape[1])
+            origins = origins.assign(
+                source=sources[origins.index], cells_imputed=imputed, rounds=round_ + 1
+            )
+            drafts.append(Drafts(rows.loc[origins.index], origins))
+            failed = verdicts.confidence[~verdicts.passed]
+            if failed.empty or round_ + 1 == self.job.rounds:
+                self._refuse(NOT_AUTHENTICATED, rows.loc[failed.index])
+                break
+            if round_ == 0:
+                confidence[failed.index] = self._confidence_untouched(sources[failed.index])
+            fell = failed.to_numpy() < confidence[failed.index]
+            self._refuse(CONFIDENCE_FELL, rows.loc[failed.index[fell]])
+            confidence[failed.index] = failed
+            rows = rows.loc[failed.index[~fell]]
+        return drafts
+
+    def _next_sources(self, n: int) -> np.ndarray:
+        """Every row of the other classes is used once before any is used again."""
+        others = np.flatnonzero(self.table.labels != self.label)
+        laps = -((len(self._queue) - n) // len(others))
+        queue = np.concatenate([self._queue, *(self.rng.permutation(others) for _ in range(laps))])
+        self._queue = queue[n:]
+        return queue[:n]
+
+    def _column_ranks(self, sources: np.ndarray) -> np.ndarray:
+        """0 for each row's most important column. Ties and unanswered rows rank at random."""
+        if self.job.ranks:
+            unknown = np.isnan(self._importance[sources, 0])
+            answers = self._ask_about_real(self.model.importance, sources[unknown])
+            self._importance[answers.index] = answers.reindex(columns=self.table.schema.names)
+        importance = np.nan_to_num(self._importance[sources], nan=-np.inf)
+        return np.lexsort((self.rng.random(importance.shape), -importance)).argsort(axis=1)
+
+    def _confidence_untouched(self, sources: np.ndarray) -> np.ndarray:
+        """NaN where unanswered, which lets the row go on."""
+        if self.judge is not None:
+            unknown = np.isnan(self._untouched_confidence[sources])
+            answers = self._ask_about_real(self.judge.predict_proba, sources[unknown])
+            self._untouched_confidence[answers.index] = answers.get(self.label, np.nan)
+        return self._untouched_confidence[sources]
+
+    def _ask_about_real(self, method: Callable[..., Answer], sources: np.ndarray) -> pd.DataFrame:
+        rows = self.table.cells.iloc[np.unique(sources)]
+        answers = self._ask(method, rows).rows if len(rows) else rows
+        return answers[answers.index.isin(rows.index) & ~answers.index.duplicated(keep=False)]
+
+    def _impute(self, rows: pd.DataFrame, masks: np.ndarray) -> pd.DataFrame:
+        """Valid rows in which only the cells under their masks have changed."""
+        answers = self._ask_about(self.model.impute, rows, masks[rows.index], self.label)
+        mask = masks[answers.index]
+        filled = np.where(mask, answers.reindex(columns=rows.columns), rows.loc[answers.index])
+        return self._validate(self.table.schema.cells(filled, answers.index), mask)
+
+
+STRATEGIES: dict[str, type[Strategy]] = {"conditional": Conditional, "borderline": Borderline}

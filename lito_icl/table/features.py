@@ -1,0 +1,23 @@
+"""Cells as the numeric matrix that a scikit-learn model needs."""
+
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from lito_icl.table.columns import Category
+from lito_icl.table.schema import Schema
+
+
+def feature_encoder(schema: Schema) -> ColumnTransformer:
+    """Numbers filled, flagged where missing and standardised; categories one-hot."""
+    categories = [c.name for c in schema.columns if isinstance(c, Category)]
+    numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
+    filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
+    return ColumnTransformer(
+        [
+            ("numbers", make_pipeline(filled, StandardScaler()), numbers),
+            ("categories", one_hot, categories),
+        ]
+    )

@@ -1,0 +1,105 @@
+"""How a column holds its ordered values: the way to float64 and back to its own dtype.
+
+Dates are seconds since 1970 on the wall clock and durations are seconds.
+"""
+
+import datetime
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+EPOCH, SECOND = pd.Timestamp(0, unit="s"), pd.Timedelta(1, "s").as_unit("s")
+
+
+class Form(Protocol):
+    @property
+    def kind(self) -> str:
+        """One of "number", "date" and "duration"."""
+
+    def to_floats(self, values: pd.Series) -> np.ndarray:
+        """NaN where a value is missing."""
+
+    def from_floats(self, floats: np.ndarray) -> pd.Series:
+        """Values ready for `astype(dtype)`. No float is NaN."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Integers, floats or Decimals."""
+
+    holds: str  # "integer", "floating" or "decimal"
+    kind: str = "number"
+
+    def to_floats(self, values: pd.Series) -> np.ndarray:
+        return values.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+    def from_floats(self, floats: np.ndarray) -> pd.Series:
+        if self.holds == "decimal":
+            return pd.Series([Decimal(f"{value:.15g}") for value in floats], dtype=object)
+        if self.holds == "floating":
+            return pd.Series(floats)
+        if np.abs(floats).max(initial=0) < 2**63:
+            return pd.Series(floats.astype(np.int64))
+        return pd.Series([int(value) for value in floats], dtype=object)
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Timestamps or calendar dates. Wall-clock time keeps midnight at midnight in summer."""
+
+    zone: Any = None
+    calendar: bool = False  # datetime.date objects
+    kind: str = "date"
+
+    def to_floats(self, values: pd.Series) -> np.ndarray:
+        stamps = pd.to_datetime(values.astype(object) if _is_arrow(values) else values, utc=True)
+        return _seconds(stamps.dt.tz_convert(self.zone).dt.tz_localize(None) - EPOCH)
+
+    def from_floats(self, floats: np.ndarray) -> pd.Series:
+        stamps = pd.Series(_microseconds(floats).astype("M8[us]"))
+        if self.calendar:
+            return stamps.dt.date
+        summer = np.ones(len(stamps), bool)
+        return stamps.dt.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
+
+
+@dataclass(frozen=True)
+class Durations:
+    kind: str = "duration"
+
+    def to_floats(self, values: pd.Series) -> np.ndarray:
+        return _seconds(pd.to_timedelta(values.astype(object) if _is_arrow(values) else values))
+
+    def from_floats(self, floats: np.ndarray) -> pd.Series:
+        return pd.Series(_microseconds(floats).astype("m8[us]"))
+
+
+def typed_form(present: pd.Series) -> Form | None:
+    """The form of values that are numbers, dates or durations by their type."""
+    # An object column needs its values looked at; so does an Arrow one.
+    holds = infer_dtype(present.head(1).astype(object) if _is_arrow(present) else present)
+    if holds in ("integer", "floating", "decimal"):
+        return Numbers(holds)
+    if holds == "mixed-integer-float":
+        return Numbers("floating")
+    if holds in ("datetime64", "datetime", "date"):
+        first = present.iloc[0]
+        return Dates(getattr(first, "tzinfo", None), type(first) is datetime.date)
+    return Durations() if holds in ("timedelta64", "timedelta") else None
+
+
+def _is_arrow(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.ArrowDtype)
+
+
+def _seconds(durations: pd.Series) -> np.ndarray:
+    return (durations / SECOND).to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def _microseconds(seconds: np.ndarray) -> np.ndarray:
+    whole = np.floor(seconds)  # apart from the fraction, so that far dates stay exact
+    return whole.astype(np.int64) * 10**6 + np.round((seconds - whole) * 1e6).astype(np.int64)

@@ -1,0 +1,133 @@
+"""A whole table: its columns, its label and its real rows as cells."""
+
+import difflib
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.errors import LITOWarning
+from lito_icl.table.columns import Category, Column, Number
+from lito_icl.table.inference import category, infer_column
+from lito_icl.table.structure import Relation, learn_relations
+from lito_icl.table.unmodelled import Borrowed, Identifier
+
+MAX_COLUMNS, MAX_CLASSES = 2000, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Columns are named by `str` of their labels; `header` has the labels themselves."""
+
+    header: tuple[Hashable, ...]
+    columns: tuple[Column, ...]  # those that a model sees
+    unmodelled: tuple[Identifier | Borrowed, ...]
+    label: Category  # named unlike any column
+    relations: tuple[Relation, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def cells(self, values: np.ndarray, index: Any = None) -> pd.DataFrame:
+        """An array of cells as a frame."""
+        return pd.DataFrame(values, index=index, columns=self.names, dtype=float, copy=False)
+
+    def encode(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The user's rows as cells, numbered from zero."""
+        by_name = X.set_axis([str(label) for label in X.columns], axis="columns")
+        return self.cells(np.array([c.encode(by_name[c.name]) for c in self.columns]).T)
+
+    def decode(self, cells: pd.DataFrame, issued: int = 0) -> pd.DataFrame:
+        """Valid cells as rows in the user's dtypes, after `issued` new rows were handed out."""
+        parts = {c.name: c.decode(cells[c.name].to_numpy()) for c in self.columns}
+        parts |= {c.name: c.fill(len(cells), issued) for c in self.unmodelled}
+        return pd.DataFrame({label: parts[str(label)] for label in self.header}, copy=False)
+
+    def describe(self) -> pd.DataFrame:
+        """Each column's kind and domain, for people."""
+        found = {column.name: column for column in (*self.columns, *self.unmodelled)}
+        rows = [_describe(found[str(label)]) for label in self.header]
+        return pd.DataFrame(rows, index=list(self.header), columns=["kind", "domain", "missing"])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What a backend learns from. `cells` is numbered from zero; `labels` holds class positions."""
+
+    schema: Schema
+    cells: pd.DataFrame
+    labels: np.ndarray
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.schema.label.levels))
+
+
+def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None = None) -> Table:
+    """Infer the schema of checked input (see `inputs.as_frames`) and encode its rows."""
+    names = [str(label) for label in X.columns]
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(f"X has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
+    label = _label(y, names)
+    given = {find_name(name, names, "kinds"): kind for name, kind in (kinds or {}).items()}
+    found = [infer_column(name, X.iloc[:, i], given.get(name)) for i, name in enumerate(names)]
+    columns = tuple(c for c in found if isinstance(c, Category | Number))
+    unmodelled = tuple(c for c in found if isinstance(c, Identifier | Borrowed))
+    if not columns:
+        raise ValueError("X has nothing to model: every column is constant, ignored or an id.")
+    if ids := [c.name for c in unmodelled if isinstance(c, Identifier) and c.name not in given]:
+        warnings.warn(
+            f"{ids} identify rows, so they are not modelled and new rows get fresh values. Drop "
+            "them before training a classifier, or set their kind if they are real features.",
+            LITOWarning,
+            stacklevel=2,
+        )
+    header = tuple(X.columns)
+    cells = Schema(header, columns, unmodelled, label).encode(X)
+    schema = Schema(header, columns, unmodelled, label, learn_relations(columns, cells.to_numpy()))
+    return Table(schema, cells, label.encode(y).astype(int))
+
+
+def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:
+    """`wanted` as one of `names`, or an error that suggests the nearest."""
+    names = list(names)
+    if str(wanted) in names:
+        return str(wanted)
+    nearest = difflib.get_close_matches(str(wanted), names, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {names[:20]}."
+    raise ValueError(f"{setting} names {wanted!r}, which is not there. {hint}")
+
+
+def _label(y: pd.Series, taken: list[str]) -> Category:
+    name = "label" if y.name is None else str(y.name)
+    while name in taken:
+        name += "_class"
+    label = category(name, y)
+    if len(label.levels) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(label.levels):,} classes; the limit is {MAX_CLASSES}. "
+            "Is it a continuous target or an identifier?"
+        )
+    return label
+
+
+def _describe(column: Column | Identifier | Borrowed) -> tuple[str, str, bool | None]:
+    match column:
+        case Category():
+            more = ", ..." if len(column.texts) > 5 else ""
+            return column.kind, ", ".join(column.texts[:5]) + more, column.has_missing
+        case Number():
+            low, high = column.spell(np.array([column.low, column.high]))
+            only = f", {len(column.values)} values" if column.values else ""
+            return column.kind, f"{low} to {high}{only}", column.has_missing
+        case Identifier():
+            return "identifier", "fresh values", None
+        case _:
+            return "constant" if len(column.values) == 1 else "ignore", "real values", None

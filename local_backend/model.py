@@ -1,0 +1,93 @@
+"""What the encodings share once trained: the backend protocol, in batches of bounded memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from lito_icl.backend import Answer, Job
+from lito_icl.devices import autocast
+from lito_icl.table import Schema, Table
+from local_backend.backend import LocalBackend
+
+SHARE_OF_FREE_MEMORY = 0.25
+
+
+class LocalModel(ABC):
+    """An encoding supplies `fill`, `classify` and `attend`, each over one batch of cells."""
+
+    patience = 200
+    schema: Schema
+    device: torch.device
+    bytes_per_row: int  # what a row takes while it is decoded
+    batch_bytes: int  # the size of a batch where free memory is not known
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(
+        cls,
+        backend: LocalBackend,
+        table: Table,
+        settings: dict[str, Any],
+        arrays: dict[str, np.ndarray],
+    ) -> Self: ...
+
+    @abstractmethod
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON and arrays from which, with the table, `restore` rebuilds the model."""
+
+    @abstractmethod
+    def fill(
+        self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The cells, with valid ones of the class drawn under the mask."""
+
+    @abstractmethod
+    def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Class probabilities, with the training prior divided out."""
+
+    @abstractmethod
+    def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each cell's importance to its row's label."""
+
+    def generate(self, label: int, n: int, seed: int) -> Answer:
+        blank = self.schema.cells(np.full((n, len(self.schema.columns)), np.nan))
+        return self.impute(blank, np.ones(blank.shape, bool), label, seed)
+
+    def impute(self, rows: pd.DataFrame, mask: np.ndarray, label: int, seed: int) -> Answer:
+        def fill(cells: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            return self.fill(cells, mask, label, rng)
+
+        filled = self._in_batches(fill, seed, rows.to_numpy(), mask)
+        return Answer(self.schema.cells(filled, rows.index))
+
+    def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
+        chances = self._in_batches(self.classify, seed, rows.to_numpy())
+        return Answer(pd.DataFrame(chances, index=rows.index))
+
+    def importance(self, rows: pd.DataFrame, seed: int) -> Answer:
+        scores = self._in_batches(self.attend, seed, rows.to_numpy())
+        return Answer(self.schema.cells(scores, rows.index))
+
+    def _in_batches(
+        self, work: Callable[..., np.ndarray], seed: int, *arrays: np.ndarray
+    ) -> np.ndarray:
+        rng, size = np.random.default_rng(seed), max(1, self._memory() // self.bytes_per_row)
+        starts = range(0, len(arrays[0]), size)
+        with torch.inference_mode(), autocast(self.device):
+            return np.concatenate([work(*(a[i : i + size] for a in arrays), rng) for i in starts])
+
+    def _memory(self) -> int:
+        if self.device.type != "cuda":
+            return self.batch_bytes
+        free, _ = torch.cuda.mem_get_info(self.device)
+        free += torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+        # The batch size shapes the random draws, so it moves in coarse steps only.
+        return 1 << (int(free * SHARE_OF_FREE_MEMORY).bit_length() - 1)
