@@ -1,0 +1,58 @@
+"""The network before training: cut from a pretrained GPT-2, with a Gaussian fitted to the table."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lito_icl.table import Category
+from local_backend.backend import LocalBackend
+from local_backend.cell.blocks import HEAD_WIDTH
+from local_backend.cell.network import Network, Shape
+from local_backend.cell.vocabulary import Tokens
+from local_backend.pretrained import load_pretrained
+
+WIDTH = 64
+LONGEST_TEXT = 64  # characters of a name or value that shape its first embedding
+MAP_INIT = 0.0
+
+
+@torch.no_grad()
+def inherit(backend: LocalBackend, vocabulary: list[Tokens], label: Category) -> tuple[Network, Shape]:
+    """Draws on torch's global generator, which the caller has forked."""
+    model, tokenizer = load_pretrained(backend.model)
+    shape = _shape(backend, model.config, len(label.levels))
+    network = Network(vocabulary, shape)
+    for block, source in zip(network.blocks, model.transformer.h, strict=False):
+        block.inherit(source)
+    words = model.transformer.wte.weight[:, : shape.width].contiguous()
+
+    def embed(texts: list[str]) -> Tensor:
+        ids = tokenizer([f" {text[:LONGEST_TEXT]}" for text in texts])["input_ids"]
+        offsets = torch.tensor([0, *map(len, ids[:-1])]).cumsum(0)
+        return F.embedding_bag(torch.tensor([i for text in ids for i in text]), words, offsets)
+
+    names = embed([tokens.column.name for tokens in vocabulary] + [label.name])
+    for slot, name, tokens in zip(network.words, names, vocabulary, strict=False):
+        slot[: len(tokens)] = (name + embed(tokens.texts())) / 2
+    network.questions.copy_(names)
+    network.classes.copy_(embed(label.texts))
+    network.start.copy_(words[model.config.bos_token_id])
+    network.embedding_map.normal_(0, 1).mul_(MAP_INIT)
+    return network, shape
+
+
+def _shape(backend: LocalBackend, config: Any, classes: int) -> Shape:
+    if config.model_type != "gpt2":
+        raise ValueError(
+            f"The cell encoding needs a GPT-2 model, but {backend.model} is a "
+            f"{config.model_type}. Use encoding='text' with it."
+        )
+    blocks, width = backend.blocks or 1, backend.width or min(WIDTH, config.n_embd)
+    if blocks > config.n_layer or width > config.n_embd:
+        raise ValueError(
+            f"{backend.model} has {config.n_layer} blocks of width {config.n_embd}, so "
+            f"blocks={blocks} and width={width} is more than it can give."
+        )
+    return Shape(classes, blocks, width, min(max(1, width // HEAD_WIDTH), config.n_head))
