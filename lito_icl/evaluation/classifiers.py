@@ -1,0 +1,75 @@
+"""The classifiers that judge whether new rows helped."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+
+def choose_classifiers(choice: Any, n_classes: int) -> dict[str, Any]:
+    """Unfitted classifiers by name, from "boosted", "paper", a classifier or a dict of them."""
+    if isinstance(choice, str):
+        if choice not in ("boosted", "paper"):
+            raise ValueError(
+                f"classifier must be 'boosted', 'paper' or a classifier, not {choice!r}."
+            )
+        return paper_classifiers(n_classes) if choice == "paper" else {"boosted": _boosted()}
+    chosen = dict(choice) if isinstance(choice, Mapping) else {type(choice).__name__: choice}
+    if not chosen:
+        raise ValueError("classifier is an empty dict.")
+    for name, classifier in chosen.items():
+        if not hasattr(classifier, "predict_proba"):
+            raise ValueError(
+                f"The classifier {name!r} has no predict_proba, which the measures need. "
+                "CalibratedClassifierCV adds one."
+            )
+    return chosen
+
+
+def paper_classifiers(n_classes: int) -> dict[str, Any]:
+    """Appendix A.2 of the LITO paper, with scikit-learn's boosting in XGBoost's place."""
+    classifiers = {
+        "tree": DecisionTreeClassifier(max_depth=32),
+        "logistic": LogisticRegression(max_iter=1000),
+    }
+    if n_classes == 2:
+        classifiers["adaboost"] = AdaBoostClassifier(n_estimators=100)
+        classifiers["mlp"] = MLPClassifier(hidden_layer_sizes=(100, 100), max_iter=200)
+    else:
+        classifiers["forest"] = RandomForestClassifier(n_estimators=100, max_depth=8)
+        classifiers["boosted"] = _boosted().set_params(max_iter=100, max_depth=5)
+    return classifiers
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A clone in which every random state left open is `seed`."""
+    estimator = clone(estimator, safe=False)
+    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    unset = [name for name in settings if name.endswith("random_state") and settings[name] is None]
+    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+
+
+def weight_parameter(classifier: Any) -> str | None:
+    """The argument of `fit` that weights rows, if there is one."""
+    if isinstance(classifier, Pipeline):
+        name, last = classifier.steps[-1]
+        inner = weight_parameter(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(classifier, "sample_weight") else None
+
+
+def _boosted() -> HistGradientBoostingClassifier:
+    # Leaves must fit a rare class, and early stopping would validate on synthetic rows.
+    return HistGradientBoostingClassifier(
+        max_iter=150, max_depth=4, min_samples_leaf=5, l2_regularization=1.0, early_stopping=False
+    )
