@@ -4,19 +4,20 @@ A column turns the user's values into cells (`encode`) and back (`decode`), and 
 for a language model (`spell`) and back (`read`). None stands for a missing value in text.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lito_icl.table.forms import Dates, Form
-from lito_icl.table.precision import Precision, round_to
+from lito_icl.table.forms import Dates, Form, factorize, to_datetime64
+from lito_icl.table.precision import Precision, nearest, round_to
 
 INVALID = np.inf
+LARGEST_EXACT = 2**53  # from here on floats skip whole numbers
 FEW_VALUES = 20  # up to here a column of numbers is a set of codes
 
 
@@ -39,22 +40,19 @@ class Category:
         return texts if len(set(texts)) == len(texts) else [repr(level) for level in self.levels]
 
     def encode(self, values: pd.Series) -> np.ndarray:
-        levels = pd.Index(self.levels, dtype=object, tupleize_cols=False)
-        codes, distinct = pd.factorize(values)
-        positions = levels.get_indexer(distinct.astype(object))
-        return np.append(np.where(positions < 0, INVALID, positions), np.nan)[codes]
+        codes, distinct = factorize(values)
+        levels = {level: position for position, level in enumerate(self.levels)}
+        return np.array([*(levels.get(value, INVALID) for value in distinct), np.nan])[codes]
 
     def decode(self, cells: np.ndarray) -> pd.Series:
-        choices = [*self.levels, self.blank] if self.has_missing else list(self.levels)
         positions = np.nan_to_num(cells, nan=len(self.levels)).astype(int)
-        return pd.Series(choices, dtype=self.dtype).take(positions).reset_index(drop=True)
+        return self._choices.take(positions).reset_index(drop=True)
 
     def spell(self, cells: np.ndarray) -> list[str | None]:
         return [None if np.isnan(cell) else self.texts[int(cell)] for cell in cells]
 
     def read(self, texts: Sequence[str | None]) -> np.ndarray:
-        cells = {None: np.nan} | {text: float(i) for i, text in enumerate(self.texts)}
-        return np.array([cells.get(text, INVALID) for text in texts], dtype=float)
+        return np.array([self._cells.get(text, INVALID) for text in texts], dtype=float)
 
     def contains(self, cells: np.ndarray) -> np.ndarray:
         known = (cells >= 0) & (cells < len(self.levels)) & (cells == np.round(cells))
@@ -62,6 +60,14 @@ class Category:
 
     def snap(self, cells: np.ndarray) -> np.ndarray:
         return cells
+
+    @cached_property
+    def _cells(self) -> dict[str | None, float]:
+        return {None: np.nan} | {text: float(i) for i, text in enumerate(self.texts)}
+
+    @cached_property
+    def _choices(self) -> pd.Series:
+        return pd.Series([*self.levels, *[self.blank] * self.has_missing], dtype=self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,40 +94,46 @@ class Number:
 
     @property
     def is_whole(self) -> bool:
-        return self.precision.step is not None and self.precision.step >= 1
+        return self.precision.step is not None and self.precision.step % 1 == 0
 
     def encode(self, values: pd.Series) -> np.ndarray:
-        """Infinities become the column's extremes."""
-        return round_to(self.form.to_floats(values), self.precision.step).clip(self.low, self.high)
+        codes, distinct = factorize(values)
+        return self.to_cells(np.append(self.form.to_floats(distinct), np.nan))[codes]
+
+    def to_cells(self, floats: np.ndarray) -> np.ndarray:
+        """Infinities become the column's extremes, as do integers too large for a float."""
+        extreme = np.abs(floats) >= LARGEST_EXACT
+        cells = round_to(floats, self.precision.step)
+        return np.where(extreme, cells.clip(self.low, self.high), cells)
 
     def decode(self, cells: np.ndarray) -> pd.Series:
-        missing = np.isnan(cells)
-        values = self.form.from_floats(np.where(missing, self.low, cells)).astype(self.dtype)
-        if missing.any():
-            values[missing] = self.blank
-        return values
+        positions, distinct = pd.factorize(cells)  # NaN is -1, which takes the blank
+        values = self.form.from_floats(np.append(distinct, self.low)).astype(self.dtype)
+        if (positions < 0).any():
+            values = pd.concat([values, pd.Series([self.blank], dtype=self.dtype)])
+        return values.take(positions).reset_index(drop=True)
 
     def spell(self, cells: np.ndarray) -> list[str | None]:
         """Plain decimals, or ISO 8601 for dates."""
-        missing = np.isnan(cells)
-        filled = np.where(missing, self.low, cells)
+        positions, distinct = pd.factorize(np.asarray(cells, dtype=float) + 0.0)
         if self.kind == "date":
-            unit: Any = {86400: "D", 3600: "m", 900: "m", 60: "m"}.get(self.precision.step, "s")  # type: ignore[arg-type]
-            texts = np.datetime_as_string(
-                np.round(filled).astype(int).astype("M8[s]"), unit
-            ).tolist()
+            texts = np.datetime_as_string(to_datetime64(distinct), self._date_unit).tolist()
         else:
-            texts = [f"{Decimal(f'{value + 0.0:.{self._digits}g}'):f}" for value in filled]
-        return [None if gap else text for gap, text in zip(missing, texts, strict=True)]
+            texts = [
+                np.format_float_positional(value, self._digits, fractional=False, trim="-")
+                for value in distinct
+            ]
+        return [None if position < 0 else texts[position] for position in positions.tolist()]
 
     def read(self, texts: Sequence[str | None]) -> np.ndarray:
-        series = pd.Series(list(texts), dtype=object)
         if self.kind == "date":
+            series = pd.Series(list(texts), dtype=object)
             stamps = pd.to_datetime(series, format="ISO8601", errors="coerce", utc=True)
             cells = Dates().to_floats(stamps)
         else:
-            cells = pd.to_numeric(series, errors="coerce").to_numpy(dtype=float)
-        return np.where(np.isfinite(cells) | series.isna().to_numpy(), cells, INVALID)
+            cells = np.array([_number(text) for text in texts], dtype=float)
+        missing = np.array([text is None for text in texts], dtype=bool)
+        return np.where(np.isfinite(cells) | missing, cells, INVALID)
 
     def contains(self, cells: np.ndarray) -> np.ndarray:
         """Surplus decimals can be rounded off, but 3.14 children or an unknown code is wrong."""
@@ -138,17 +150,42 @@ class Number:
         """The nearest values that the column can hold."""
         if self.values is None:
             return round_to(cells, self.precision.step).clip(self.low, self.high)
-        values = np.array(self.values)
-        nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, cells)]
-        return np.where(np.isnan(cells), np.nan, nearest)
+        return np.where(np.isnan(cells), np.nan, self._values[nearest(self._values, cells)])
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return np.array(self.values)
 
     @cached_property
     def _digits(self) -> int:
         """Significant digits in text: all for a column with a step, else five of its spread."""
         if self.precision.step or self.low == self.high:
-            return 15
+            return 17
         size = max(abs(self.low), abs(self.high))
-        return min(15, 5 + int(np.log10(max(1, size / (self.high - self.low)))))
+        return min(17, 5 + int(math.log10(max(1, size / (self.high - self.low)))))
+
+    @property
+    def _date_unit(self) -> Any:
+        step = self.precision.step or 1e-6
+        units = {"D": 86400, "m": 60, "s": 1}
+        return next((unit for unit, seconds in units.items() if step % seconds == 0), "us")
 
 
 Column = Category | Number
+
+
+def fingerprints(cells: pd.DataFrame | np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row of cells."""
+    hashes = np.zeros(len(cells), np.uint64)
+    for column in np.asarray(cells, dtype=float).T:
+        # Adding zero makes -0.0 plain 0.0; NaN has many bit patterns.
+        bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        hashes = pd.util.hash_array(hashes ^ bits) + np.uint64(1)
+    return hashes
+
+
+def _number(text: str | None) -> float:
+    try:
+        return float(text or "")
+    except ValueError:
+        return np.nan

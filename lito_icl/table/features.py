@@ -1,9 +1,10 @@
 """Cells as the numeric matrix that a scikit-learn model needs."""
 
+import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from lito_icl.table.columns import Category
 from lito_icl.table.schema import Schema
@@ -15,9 +16,11 @@ def feature_encoder(schema: Schema) -> ColumnTransformer:
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
     filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
+    # A level that the real rows lack is INVALID, an infinity, which the encoder would refuse.
+    finite = FunctionTransformer(np.nan_to_num, kw_args={"nan": -1, "posinf": -2})
     return ColumnTransformer(
         [
             ("numbers", make_pipeline(filled, StandardScaler()), numbers),
-            ("categories", one_hot, categories),
+            ("categories", make_pipeline(finite, one_hot), categories),
         ]
     )

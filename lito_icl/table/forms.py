@@ -35,7 +35,7 @@ class Numbers:
     kind: str = "number"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
-        return values.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        return _without_texts(values).to_numpy(dtype=float, na_value=np.nan, copy=True)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
         if self.holds == "decimal":
@@ -56,11 +56,14 @@ class Dates:
     kind: str = "date"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
-        stamps = pd.to_datetime(values.astype(object) if _is_arrow(values) else values, utc=True)
+        if self.calendar:  # not through pandas, for which 9999-12-31 can be too late
+            days = _without_texts(values).to_numpy(dtype=object, na_value=None).astype("M8[D]")
+            return (days - np.datetime64(0, "D")) / np.timedelta64(1, "s")
+        stamps = pd.to_datetime(_without_texts(values), utc=True)
         return _seconds(stamps.dt.tz_convert(self.zone).dt.tz_localize(None) - EPOCH)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
-        stamps = pd.Series(_microseconds(floats).astype("M8[us]"))
+        stamps = pd.Series(to_datetime64(floats))
         if self.calendar:
             return stamps.dt.date
         summer = np.ones(len(stamps), bool)
@@ -72,15 +75,16 @@ class Durations:
     kind: str = "duration"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
-        return _seconds(pd.to_timedelta(values.astype(object) if _is_arrow(values) else values))
+        return _seconds(pd.to_timedelta(_without_texts(values)))
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
-        return pd.Series(_microseconds(floats).astype("m8[us]"))
+        if np.abs(floats).max(initial=0) < 1e6:  # short enough for a float to hold nanoseconds
+            return pd.Series(np.round(floats * 1e9).astype("m8[ns]"))
+        return pd.Series(to_datetime64(floats) - np.datetime64(0, "us"))
 
 
 def typed_form(present: pd.Series) -> Form | None:
     """The form of values that are numbers, dates or durations by their type."""
-    # An object column needs its values looked at; so does an Arrow one.
     holds = infer_dtype(present.head(1).astype(object) if _is_arrow(present) else present)
     if holds in ("integer", "floating", "decimal"):
         return Numbers(holds)
@@ -92,14 +96,31 @@ def typed_form(present: pd.Series) -> Form | None:
     return Durations() if holds in ("timedelta64", "timedelta") else None
 
 
+def factorize(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each value's position among the distinct ones, or -1 if it is missing, and those."""
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = values.sparse.to_dense()
+    array = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+    codes, distinct = pd.factorize(array)
+    return codes, pd.Series(distinct, dtype=values.dtype, copy=False)
+
+
+def to_datetime64(seconds: np.ndarray) -> np.ndarray:
+    whole = np.floor(seconds)  # apart from the fraction, so that far dates stay exact
+    fraction = np.round((seconds - whole) * 1e6).astype(np.int64)
+    return (whole.astype(np.int64) * 10**6 + fraction).astype("M8[us]")
+
+
 def _is_arrow(values: pd.Series) -> bool:
     return isinstance(values.dtype, pd.ArrowDtype)
 
 
+def _without_texts(values: pd.Series) -> pd.Series:
+    """A spreadsheet gives its numbers and dates as such, and its blanks as text."""
+    if values.dtype == object:
+        return values.mask([isinstance(value, str) for value in values], None)
+    return values.astype(object) if _is_arrow(values) and values.dtype.kind not in "iuf" else values
+
+
 def _seconds(durations: pd.Series) -> np.ndarray:
     return (durations / SECOND).to_numpy(dtype=float, na_value=np.nan, copy=True)
-
-
-def _microseconds(seconds: np.ndarray) -> np.ndarray:
-    whole = np.floor(seconds)  # apart from the fraction, so that far dates stay exact
-    return whole.astype(np.int64) * 10**6 + np.round((seconds - whole) * 1e6).astype(np.int64)

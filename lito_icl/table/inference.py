@@ -1,151 +1,198 @@
-"""Deciding what kind of column a series is."""
+"""Deciding what kind of column a series is. The work is done on its distinct values."""
 
-import re
+import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from lito_icl.table.columns import FEW_VALUES, Category, Column, Number
-from lito_icl.table.forms import Form, typed_form
+from lito_icl.errors import LITOWarning
+from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
+from lito_icl.table.forms import Form, factorize, typed_form
+from lito_icl.table.identifiers import counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import learn_precision, round_to
 from lito_icl.table.spelling import TextDates, is_blank, text_form
-from lito_icl.table.unmodelled import Borrowed, Identifier, identifier
+from lito_icl.table.unmodelled import Borrowed, Identifier
 
 KINDS = ("number", "date", "category", "identifier", "ignore")
 MAX_CELL_LENGTH = 10_000
-ENOUGH_TO_BE_DISTINCT = 20  # fewer values may all differ by chance
 BORROWED_VALUES = 1000
-ID_NAME = re.compile(r"(^|[^a-zA-Z])(?i:id|uuid|guid|key|index)$|[a-z](Id|ID)$|^(?i:id_|unnamed: )")
+STRAYS = 0.05  # of the distinct values of a column of numbers may be something else
+
+# A modelled column comes with its cells.
+Inferred = tuple[Column, np.ndarray] | tuple[Identifier | Borrowed, None]
 
 
-def infer_column(name: str, values: pd.Series, kind: str | None) -> Column | Identifier | Borrowed:
+@dataclass(frozen=True)
+class _Tally:
+    name: str
+    values: pd.Series
+    codes: np.ndarray  # for each value its position in `distinct`, or -1 if it is missing
+    distinct: pd.Series
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, values: pd.Series) -> "_Tally":
+        try:
+            codes, distinct = factorize(values)
+        except (TypeError, NotImplementedError):
+            raise ValueError(
+                f"{name!r} holds lists or other containers. Expand it into plain columns, drop "
+                "it, or set its kind to 'ignore'."
+            ) from None
+        return cls(name, values, codes, distinct, np.bincount(codes + 1)[1:])
+
+    def blank(self, blanks: np.ndarray) -> tuple[bool, Any]:
+        """Whether values are missing or among the distinct `blanks`, and the commonest way."""
+        missing, written = np.flatnonzero(self.codes < 0), self.counts * blanks
+        if written.max() > len(missing):
+            return True, self.distinct.iloc[written.argmax()]
+        return (True, self.values.iloc[missing[0]]) if len(missing) else (False, None)
+
+
+def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
     """`kind` is one of `KINDS`, "date:" and a strftime layout, or None to go by the values."""
-    if kind is not None and str(kind).partition(":")[0] not in KINDS:
+    if kind is not None and kind not in KINDS and not str(kind).startswith("date:"):
         raise ValueError(f"The kind of {name!r} must be one of {KINDS}, not {kind!r}.")
     if kind == "ignore":
         some = values.sample(min(len(values), BORROWED_VALUES), random_state=0)
-        return Borrowed(name, values.dtype, tuple(some))
-    distinct = _distinct(name, values)
-    if len(distinct) == 0 or (len(distinct) == 1 and not values.hasnans):
-        return Borrowed(name, values.dtype, tuple(values.head(1)))
+        return Borrowed(name, values.dtype, tuple(some)), None
+    tally = _Tally.of(name, values)
+    if len(tally.distinct) + (tally.codes < 0).any() == 1:
+        return Borrowed(name, values.dtype, tuple(values.head(1))), None
+    blanks = _blanks(name, tally.distinct)
+    written = tally.distinct[~blanks] if blanks.any() else tally.distinct
     if kind == "identifier":
-        return identifier(name, values)
+        return identifier(name, values.dtype, written), None
     if kind == "category" or (kind is None and isinstance(values.dtype, pd.CategoricalDtype)):
-        return category(name, values)
-    form = _form(name, distinct, kind)
-    column = _number(name, values, form, kind) if form else None
-    if column is not None:
-        return column
+        return _category(tally)
+    form = _form(name, written, kind) if len(written) else None
+    if form and (found := _number(tally, form, blanks, kind)):
+        return found
     if kind is not None:
-        raise ValueError(f"{name!r} cannot be of kind {kind!r}: not all its values read as one.")
-    if infer_dtype(distinct) == "string" and _is_identifier_text(name, values):
-        return identifier(name, values)
-    return category(name, values)
-
-
-def category(name: str, values: pd.Series) -> Category:
-    ordered = bool(getattr(values.dtype, "ordered", False))
-    distinct = values.dropna().drop_duplicates()
-    if ordered or pd.api.types.is_numeric_dtype(distinct):
-        levels = distinct.sort_values().tolist()
-    else:
-        levels = sorted(distinct.tolist(), key=str)
-    return Category(name, values.dtype, tuple(levels), ordered, *_blank(values, values.isna()))
-
-
-def _distinct(name: str, values: pd.Series) -> pd.Series:
-    try:
-        distinct = pd.Series(values.dropna().unique(), dtype=values.dtype)
-    except (TypeError, NotImplementedError):
         raise ValueError(
-            f"{name!r} holds lists or other containers. Expand it into plain columns, drop it, "
-            "or set its kind to 'ignore'."
-        ) from None
-    if infer_dtype(distinct) == "string" and distinct.str.len().max() > MAX_CELL_LENGTH:
+            f"{name!r} cannot be of kind {kind!r}: its values, such as "
+            f"{tally.distinct.head(3).tolist()}, do not all read as one."
+        )
+    if names_rows(name, written, tally.counts[~blanks].sum()):
+        return identifier(name, values.dtype, written), None
+    return _category(tally)
+
+
+def category(name: str, values: pd.Series) -> tuple[Category, np.ndarray]:
+    return _category(_Tally.of(name, values))
+
+
+def _category(tally: _Tally) -> tuple[Category, np.ndarray]:
+    distinct, dtype = tally.distinct, tally.values.dtype
+    ordered, levels = bool(getattr(dtype, "ordered", False)), distinct.tolist()
+    if ordered or distinct.dtype.kind in "biuf":
+        order = distinct.argsort().to_numpy(dtype=int)
+    else:
+        order = np.argsort(np.array([str(level) for level in levels], dtype=object), kind="stable")
+    blank = tally.blank(np.zeros(len(levels), bool))
+    column = Category(tally.name, dtype, tuple(levels[i] for i in order), ordered, *blank)
+    return column, np.append(np.argsort(order), np.nan)[tally.codes]
+
+
+def _blanks(name: str, distinct: pd.Series) -> np.ndarray:
+    """Which values would stand for a missing one, were the others numbers or dates."""
+    holds = infer_dtype(distinct)
+    if holds == "string" and distinct.str.len().max() > MAX_CELL_LENGTH:
         raise ValueError(
             f"{name!r} has a cell of over {MAX_CELL_LENGTH:,} characters. Drop the column or "
             "set its kind to 'ignore'."
         )
-    return distinct
+    if holds in ("string", "mixed", "mixed-integer"):
+        return is_blank(distinct).to_numpy(dtype=bool)
+    return np.zeros(len(distinct), bool)
 
 
-def _form(name: str, distinct: pd.Series, kind: str | None) -> Form | None:
-    if form := typed_form(distinct):
-        return form
-    texts = distinct[~is_blank(distinct)]
-    if infer_dtype(texts) != "string" or not len(texts):
-        # A spreadsheet gives numbers among a few blanks that are text.
-        return typed_form(texts) if len(texts) else None
-    texts = texts.astype(str).str.strip()
+def _form(name: str, written: pd.Series, kind: str | None) -> Form | None:
+    holds = infer_dtype(written)
+    if holds in ("mixed", "mixed-integer"):  # as spreadsheets give them
+        typed = written[[not isinstance(value, str) for value in written]]
+        if len(written) > FEW_VALUES and len(typed) >= (1 - STRAYS) * len(written):
+            return typed_form(typed)
+    elif holds != "string":
+        return typed_form(written)
+    texts = written.astype(str).str.strip()
     if kind and (layout := kind.partition(":")[2]):
         given = TextDates(layout)
         return None if np.isnan(given.to_floats(texts)).any() else given
-    return text_form(name, texts)
+    return text_form(name, texts) or _form_of_most(name, texts)
 
 
-def _number(
-    name: str, values: pd.Series, form: Form, kind: str | None
-) -> Column | Identifier | None:
-    floats = form.to_floats(values.mask(is_blank(values)) if values.dtype == object else values)
-    finite = floats[np.isfinite(floats)]
-    if not len(finite):
+def _form_of_most(name: str, texts: pd.Series) -> Form | None:
+    """One "unknown" or slip of the finger must not turn measurements into identifiers."""
+    if len(texts) <= FEW_VALUES:
         return None
-    dtype = getattr(values.dtype, "numpy_dtype", values.dtype)
-    epsilon = float(np.finfo(dtype if dtype.kind == "f" else float).eps)
-    precision = learn_precision(finite, form.kind != "number", epsilon)
-    distinct, counts = np.unique(round_to(finite, precision.step), return_counts=True)
-    low, high = float(distinct[0]), float(distinct[-1])
-    whole = form.kind == "number" and (precision.step or 0) >= 1
-    if whole and kind is None and _counts_rows(name, values, distinct, precision.step or 1):
-        return identifier(name, values)
-    few = len(distinct) <= FEW_VALUES and len(finite) >= 2 * len(distinct)
+    sample = texts.head(200)
+    shapes = sample.str.replace("[0-9]+", "0", regex=True)
+    if not (form := text_form(name, sample[shapes == shapes.mode().iloc[0]])):
+        return None
+    readable = ~np.isnan(form.to_floats(texts))
+    return text_form(name, texts[readable]) if readable.mean() >= 1 - STRAYS else None
+
+
+def _number(tally: _Tally, form: Form, blanks: np.ndarray, kind: str | None) -> Inferred | None:
+    """None where the values are better off as a category or as text."""
+    name, dtype = tally.name, tally.values.dtype
+    floats = form.to_floats(tally.distinct)
+    finite, unread = np.isfinite(floats), np.isnan(floats)
+    if not finite.any():
+        return None
+    held = getattr(tally.distinct.dtype, "numpy_dtype", tally.distinct.dtype)
+    eps = float(np.finfo(held if held.kind == "f" else float).eps)
+    precision = learn_precision(floats[finite], tally.counts[finite], form.kind != "number", eps)
+    values, merged = np.unique(round_to(floats[finite], precision.step), return_inverse=True)
+    counts = np.bincount(merged, tally.counts[finite])
+    rows, low, high = int(counts.sum()), float(values[0]), float(values[-1])
+    whole = form.kind == "number" and bool((values == np.round(values)).all())
+    inexact = whole and max(-low, high) >= LARGEST_EXACT and not _holds_floats(form)
+    if inexact and held.kind not in "iu" and kind is None:
+        return None  # account numbers and the like
+    if whole and kind is None:
+        exact = np.sort(tally.distinct.to_numpy(held)) if inexact else values
+        if counts_rows(name, exact - exact[0] if inexact else exact, rows):
+            return identifier(name, dtype, tally.distinct[~unread]), None
+    few = len(values) <= FEW_VALUES and rows >= 2 * len(values)
     # Where nearly every value has been seen twice, the next one would be a known one too.
-    saturated = len(distinct) <= 1000 and (counts == 1).sum() <= len(finite) / 200
-    if whole and max(-low, high) >= 2**53 and dtype.kind != "f":
-        if few or saturated or len(distinct) < 3:  # floats cannot tell such integers apart
-            return category(name, values)
-        low, high = float(np.nextafter(low, high)), float(np.nextafter(high, low))
-    allowed = tuple(distinct.tolist()) if kind != "number" and (few or saturated) else None
-    has_missing, blank = _blank(values, np.isnan(floats))
-    return Number(name, values.dtype, form, low, high, precision, allowed, has_missing, blank)
-
-
-def _counts_rows(name: str, values: pd.Series, distinct: np.ndarray, step: float) -> bool:
-    """Whole numbers that never repeat, where measurements in the same range surely would."""
-    n = len(values)
-    named = bool(ID_NAME.search(name))
-    if (len(distinct) < n and distinct[-1] < 2**53) or not (named or step == 1):
-        return False
-    expected_repeats = n * n / 2 / ((distinct[-1] - distinct[0]) / step + 1)
-    return bool(named or expected_repeats >= ENOUGH_TO_BE_DISTINCT / 2) and values.is_unique
-
-
-def _is_identifier_text(name: str, values: pd.Series) -> bool:
-    texts = values[~is_blank(values)]
-    enough = (
-        2
-        if ID_NAME.search(name) or texts.head(1).str.contains("@").all()
-        else ENOUGH_TO_BE_DISTINCT
-    )
-    if len(texts) < enough or texts.nunique() < 0.9 * len(texts):
-        return False
-    sample = texts.head(1000).astype(object)
-    # Chinese and Japanese put no spaces between words of about two characters.
-    words = sample.str.count(r"\S+") + sample.str.count("[\u3040-\u9fff]") / 2
-    if words.median() >= 4:
-        raise ValueError(
-            f"{name!r} is free text: nearly every row has its own. Drop the column, turn it into "
-            "features, or set its kind to 'ignore' (new rows borrow real texts), 'identifier' "
-            "or 'category'."
+    saturated = len(values) <= 1000 and (counts == 1).sum() <= rows / 200
+    closed = kind != "number" and (few or saturated or (whole and names_codes(name)))
+    if inexact:
+        if closed or len(values) < 3:  # floats cannot tell such integers apart
+            return _category(tally)
+        low, high = _inwards(low, high), _inwards(high, low)
+    allowed = tuple(values.tolist()) if closed else None
+    column = Number(name, dtype, form, low, high, precision, allowed, *tally.blank(unread))
+    cells = column.to_cells(floats)
+    if few and kind is None and held.kind in "OU" and not _restores(column, cells, tally.distinct):
+        return None  # versions 1.1 and 1.10; "None" beside "NA"
+    if len(strays := tally.distinct[unread & ~blanks]):
+        warnings.warn(
+            f"{name!r} holds {form.kind}s, so its other values, such as "
+            f"{strays.head(3).tolist()}, count as missing. Real rows keep them.",
+            LITOWarning,
+            stacklevel=2,
         )
-    return True
+    return column, np.append(cells, np.nan)[tally.codes]
 
 
-def _blank(values: pd.Series, missing: Any) -> tuple[bool, Any]:
-    """Whether the column has missing values, and its commonest way to write one."""
-    blanks = values[missing]
-    if not len(blanks):
-        return False, None
-    return True, blanks.iloc[0] if blanks.hasnans else blanks.mode().iloc[0]
+def _holds_floats(form: Form) -> bool:
+    return getattr(form, "holds", None) in ("floating", "decimal")
+
+
+def _inwards(end: float, other_end: float) -> float:
+    """A float may overshoot the integer that it stands for, and with it the dtype."""
+    return float(np.nextafter(end, other_end)) if abs(end) >= LARGEST_EXACT else end
+
+
+def _restores(column: Number, cells: np.ndarray, distinct: pd.Series) -> bool:
+    """Whether each text comes back as it was written."""
+    if infer_dtype(distinct) != "string":
+        return True
+    pairs = zip(distinct, column.decode(cells), strict=True)
+    return all(not isinstance(new, str) or old.strip() == new.strip() for old, new in pairs)

@@ -5,19 +5,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy.sparse import issparse
-from sklearn.utils.multiclass import type_of_target
+
+MAX_CLASSES = 500
+FEW_CLASSES = 20  # beyond this, most classes must have more than one row
 
 
 @dataclass(frozen=True)
 class Containers:
-    """What X and y came in: "frame", "series", "array" or "list"."""
+    """What X and y came in: "frame", "series", "list", "array" or "pandas array"."""
 
     X: str
     y: str
     X_dtype: Any = None  # of an array
     y_names: tuple[Any, ...] = (None,)  # of a series, or of a frame's columns
     one_hot_dtype: Any = None  # where y had a column for each class
+    y_dtype: Any = None  # of an array
 
     def restore_X(self, X: pd.DataFrame) -> Any:
         if self.X == "frame":
@@ -37,7 +41,9 @@ class Containers:
             return pd.DataFrame(values).set_axis(list(self.y_names), axis="columns")
         if self.y == "series":
             return values
-        return values.to_numpy().tolist() if self.y == "list" else values.to_numpy()
+        if self.y == "list":
+            return values.astype(object).to_numpy().tolist()
+        return values.array if self.y == "pandas array" else values.to_numpy(dtype=self.y_dtype)
 
 
 def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
@@ -52,37 +58,57 @@ def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
         raise ValueError(f"X has {len(frame):,} rows but y has {len(labels):,}.")
     if frame.empty:
         raise ValueError(f"X has no {'columns' if len(frame) else 'rows'}.")
-    if missing := int(labels.isna().sum()):
+    _check_classes(labels)
+    y_dtype = y.dtype if isinstance(y, np.ndarray) else None
+    containers = Containers(_container(X), _container(y), X_dtype, y_names, one_hot_dtype, y_dtype)
+    return frame, labels, containers
+
+
+def _check_classes(labels: pd.Series) -> None:
+    classes = labels.dropna().drop_duplicates().tolist()
+    blanks = [value for value in classes if isinstance(value, str) and not value.strip()]
+    if missing := int(labels.isna().sum() + (labels.isin(blanks).sum() if blanks else 0)):
         raise ValueError(f"y is missing in {missing:,} rows. Drop or label them.")
-    classes = labels.drop_duplicates().tolist()
     if len({isinstance(value, str) for value in classes}) > 1:
         raise ValueError(f"y mixes text and other labels, such as {classes[:5]}. Use one type.")
-    if type_of_target(np.repeat(classes, 3)) == "continuous":
+    fractions = any(isinstance(value, float) and not value.is_integer() for value in classes)
+    if fractions and not isinstance(labels.dtype, pd.CategoricalDtype):
         raise ValueError("Unknown label type: y is continuous, and oversampling needs classes.")
+    if len(classes) > (limit := min(MAX_CLASSES, max(FEW_CLASSES, len(labels) // 2))):
+        raise ValueError(
+            f"y has {len(classes):,} classes in {len(labels):,} rows; the limit is {limit}. "
+            "Is it a continuous target or an identifier?"
+        )
     if len(classes) < 2:
         raise ValueError(f"y needs to have more than 1 class; it has only {classes[0]!r}.")
-    return frame, labels, Containers(_container(X), _container(y), X_dtype, y_names, one_hot_dtype)
 
 
 def _container(values: Any) -> str:
-    for name, kind in (("frame", pd.DataFrame), ("series", pd.Series), ("list", list)):
-        if isinstance(values, kind):
-            return name
-    return "array"
+    kinds = {
+        "frame": pd.DataFrame,
+        "series": pd.Series,
+        "list": list,
+        "pandas array": ExtensionArray,
+    }
+    return next((name for name, kind in kinds.items() if isinstance(values, kind)), "array")
 
 
 def _features(X: Any) -> tuple[pd.DataFrame, Any]:
     if isinstance(X, pd.DataFrame):
         return pd.DataFrame(X), None
-    array = np.array(X, dtype=object) if isinstance(X, list) else np.asarray(X)
+    if isinstance(X, pd.Series):
+        raise ValueError("X is a single column. Pass it as a DataFrame: X.to_frame().")
+    array = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
     if array.ndim != 2 and array.size:
         raise ValueError(f"X must have rows and columns, but its shape is {array.shape}.")
     return pd.DataFrame(array, dtype=object if array.dtype.kind in "OU" else None), array.dtype
 
 
 def _labels(y: Any) -> tuple[pd.Series, tuple[Any, ...], Any]:
-    if not isinstance(y, pd.DataFrame | pd.Series | pd.Categorical | list):
+    if not isinstance(y, pd.DataFrame | pd.Series | ExtensionArray | list):
         y = np.asarray(y)
+        if y.ndim not in (1, 2):
+            raise ValueError(f"y must hold a label for each row, but its shape is {y.shape}.")
     frame = pd.DataFrame(y).reset_index(drop=True)
     names = tuple(frame.columns) if isinstance(y, pd.DataFrame) or frame.shape[1] > 1 else None
     names = names or (getattr(y, "name", None),)

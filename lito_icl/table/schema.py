@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ import pandas as pd
 from lito_icl.errors import LITOWarning
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, infer_column
-from lito_icl.table.structure import Relation, learn_relations
-from lito_icl.table.unmodelled import Borrowed, Identifier
+from lito_icl.table.relations import Relation
+from lito_icl.table.structure import learn_structure
+from lito_icl.table.unmodelled import Borrowed, Copy, Identifier
 
-MAX_COLUMNS, MAX_CLASSES = 2000, 500
+MAX_COLUMNS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Schema:
     unmodelled: tuple[Identifier | Borrowed, ...]
     label: Category  # named unlike any column
     relations: tuple[Relation, ...] = ()
+    copies: tuple[Copy, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -35,7 +38,9 @@ class Schema:
 
     def cells(self, values: np.ndarray, index: Any = None) -> pd.DataFrame:
         """An array of cells as a frame."""
-        return pd.DataFrame(values, index=index, columns=self.names, dtype=float, copy=False)
+        return pd.DataFrame(
+            values, index=index, columns=self._index.copy(), dtype=float, copy=False
+        )
 
     def encode(self, X: pd.DataFrame) -> pd.DataFrame:
         """The user's rows as cells, numbered from zero."""
@@ -44,15 +49,27 @@ class Schema:
 
     def decode(self, cells: pd.DataFrame, issued: int = 0) -> pd.DataFrame:
         """Valid cells as rows in the user's dtypes, after `issued` new rows were handed out."""
-        parts = {c.name: c.decode(cells[c.name].to_numpy()) for c in self.columns}
+        by_name = dict(zip(cells.columns, cells.to_numpy(dtype=float).T, strict=True))
+        parts = {c.name: c.decode(by_name[c.name]) for c in self.columns}
+        parts |= {c.name: c.decode(by_name[c.source]) for c in self.copies}
         parts |= {c.name: c.fill(len(cells), issued) for c in self.unmodelled}
         return pd.DataFrame({label: parts[str(label)] for label in self.header}, copy=False)
 
+    def check_room(self, n: int) -> None:
+        """Refuse `n` new rows in all if an identifier's dtype cannot tell that many apart."""
+        for column in self.unmodelled:
+            if isinstance(column, Identifier):
+                column.check_room(n)
+
     def describe(self) -> pd.DataFrame:
         """Each column's kind and domain, for people."""
-        found = {column.name: column for column in (*self.columns, *self.unmodelled)}
-        rows = [_describe(found[str(label)]) for label in self.header]
+        found = {c.name: _describe(c) for c in self.columns + self.unmodelled + self.copies}
+        rows = [found[str(label)] for label in self.header]
         return pd.DataFrame(rows, index=list(self.header), columns=["kind", "domain", "missing"])
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +92,17 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         raise ValueError(f"X has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
-    label = _label(y, names)
     given = {find_name(name, names, "kinds"): kind for name, kind in (kinds or {}).items()}
-    found = [infer_column(name, X.iloc[:, i], given.get(name)) for i, name in enumerate(names)]
-    columns = tuple(c for c in found if isinstance(c, Category | Number))
-    unmodelled = tuple(c for c in found if isinstance(c, Identifier | Borrowed))
+    columns: list[Column] = []
+    unmodelled: list[Identifier | Borrowed] = []
+    cells = np.empty(X.shape, order="F")
+    for name, (_, values) in zip(names, X.items(), strict=True):
+        column, column_cells = infer_column(name, values, given.get(name))
+        if isinstance(column, Category | Number):
+            cells[:, len(columns)] = column_cells
+            columns.append(column)
+        else:
+            unmodelled.append(column)
     if not columns:
         raise ValueError("X has nothing to model: every column is constant, ignored or an id.")
     if ids := [c.name for c in unmodelled if isinstance(c, Identifier) and c.name not in given]:
@@ -89,10 +112,12 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
             LITOWarning,
             stacklevel=2,
         )
-    header = tuple(X.columns)
-    cells = Schema(header, columns, unmodelled, label).encode(X)
-    schema = Schema(header, columns, unmodelled, label, learn_relations(columns, cells.to_numpy()))
-    return Table(schema, cells, label.encode(y).astype(int))
+    label, labels = category(_label_name(y, names), y)
+    kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
+    modelled = tuple(columns[i] for i in kept)
+    schema = Schema(tuple(X.columns), modelled, tuple(unmodelled), label, relations, copies)
+    cells = cells[:, kept] if len(kept) < len(names) else cells
+    return Table(schema, schema.cells(cells), labels.astype(int))
 
 
 def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:
@@ -105,20 +130,14 @@ def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:
     raise ValueError(f"{setting} names {wanted!r}, which is not there. {hint}")
 
 
-def _label(y: pd.Series, taken: list[str]) -> Category:
+def _label_name(y: pd.Series, taken: list[str]) -> str:
     name = "label" if y.name is None else str(y.name)
     while name in taken:
         name += "_class"
-    label = category(name, y)
-    if len(label.levels) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(label.levels):,} classes; the limit is {MAX_CLASSES}. "
-            "Is it a continuous target or an identifier?"
-        )
-    return label
+    return name
 
 
-def _describe(column: Column | Identifier | Borrowed) -> tuple[str, str, bool | None]:
+def _describe(column: Column | Identifier | Borrowed | Copy) -> tuple[str, str, bool | None]:
     match column:
         case Category():
             more = ", ..." if len(column.texts) > 5 else ""
@@ -127,6 +146,8 @@ def _describe(column: Column | Identifier | Borrowed) -> tuple[str, str, bool | 
             low, high = column.spell(np.array([column.low, column.high]))
             only = f", {len(column.values)} values" if column.values else ""
             return column.kind, f"{low} to {high}{only}", column.has_missing
+        case Copy():
+            return "copy", f"follows {column.source}", column.column.has_missing
         case Identifier():
             return "identifier", "fresh values", None
         case _:

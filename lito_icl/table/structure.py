@@ -1,139 +1,240 @@
-"""Relations between columns that hold in every real row, and so must hold in new ones."""
+"""Finding the copies and relations that hold in every real row, and not by chance.
 
+Evidence is in nats: minus the log of the chance that unrelated columns would show the same.
+"""
+
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
-from lito_icl.table.columns import Column, Number
+from lito_icl.table.columns import Category, Column, Number, fingerprints
+from lito_icl.table.relations import Determines, Fixes, NeverBelow, OneHot, Relation
+from lito_icl.table.unmodelled import Copy
 
-SCREEN_ROWS = 1000  # pairs are screened on a sample, then confirmed on all rows
-EVIDENCE = 14.0  # nats: a relation this strong arises by chance about once in a million
-MIN_SUPPORT = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Fixes:
-    """Certain values of column `given` fix column `then`. NaN counts as a value."""
-
-    given: int
-    then: int
-    keys: tuple[float, ...]
-    values: tuple[float, ...]
-
-    @property
-    def columns(self) -> tuple[int, ...]:
-        """Those that mending can leave off their precision."""
-        return ()
-
-    def broken(self, cells: np.ndarray) -> np.ndarray:
-        return ~_same(cells[:, self.then], self._required(cells))
-
-    def mend(self, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> None:
-        np.copyto(cells[:, self.then], self._required(cells), where=free[:, self.then])
-
-    def _required(self, cells: np.ndarray) -> np.ndarray:
-        found = pd.Index(self.keys).get_indexer(cells[:, self.given])
-        return np.where(found < 0, cells[:, self.then], np.array(self.values)[found])
+EVIDENCE = 10.0  # beyond the log of the number of pairs tried
+MIN_SUPPORT = 10  # rows
+MOST_KEYS = 32  # of a column's values, only the commonest are tried singly
+POINT_MASS = 0.02  # the share of rows from which one value of a measurement means something
+MOST_LOWER = 32  # columns tried as lower bounds of one column, the nearest first
 
 
-@dataclass(frozen=True, eq=False)
-class NeverBelow:
-    """Column `upper` is at least column `lower`. A copied column has only gaps of zero."""
+@dataclass(frozen=True)
+class _Rows:
+    """Real rows, with each column's values numbered in the order in which they first occur."""
 
-    lower: int
-    upper: int
-    gaps: tuple[float, ...]  # real differences, from the smallest to the median
+    columns: Sequence[Column]
+    cells: np.ndarray
+    codes: np.ndarray
+    counts: list[np.ndarray]  # by column and code
+    threshold: float
 
-    @property
-    def columns(self) -> tuple[int, ...]:
-        return self.lower, self.upper
+    def first_rows(self, column: int) -> np.ndarray:
+        """By code, where the value first occurs."""
+        highest = np.maximum.accumulate(self.codes[:, column])
+        return np.searchsorted(highest, np.arange(len(self.counts[column])))
 
-    def broken(self, cells: np.ndarray) -> np.ndarray:
-        return cells[:, self.upper] < cells[:, self.lower]
-
-    def mend(self, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> None:
-        rows = np.flatnonzero(self.broken(cells))
-        gaps, lift = rng.choice(self.gaps, len(rows)), free[rows, self.upper]
-        drop = ~lift & free[rows, self.lower]
-        cells[rows[lift], self.upper] = cells[rows[lift], self.lower] + gaps[lift]
-        cells[rows[drop], self.lower] = cells[rows[drop], self.upper] - gaps[drop]
-
-
-Relation = Fixes | NeverBelow
-
-
-def learn_relations(columns: Sequence[Column], cells: np.ndarray) -> tuple[Relation, ...]:
-    cells = np.asfortranarray(cells)
-    sample = cells[np.random.default_rng(0).permutation(len(cells))[:SCREEN_ROWS]]
-    return (*_fixed_pairs(cells, sample), *_ordered_pairs(columns, cells, sample))
+    def agreeing(self, rows: np.ndarray, twins: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """The columns in which each row equals its twin. Most fail within a few rows."""
+        start, size = 0, 8
+        while len(among) and start < len(rows):
+            ours, theirs = (
+                self.codes[np.ix_(r[start : start + size], among)] for r in (rows, twins)
+            )
+            among = among[(ours == theirs).all(axis=0)]
+            start, size = start + size, size * 4
+        return among
 
 
-def _fixed_pairs(cells: np.ndarray, sample: np.ndarray) -> Iterator[Fixes]:
-    codes = np.column_stack([_codes(column) for column in sample.T])
-    surprise = np.column_stack([_surprise(column) for column in codes.T])
-    for given in range(cells.shape[1]):
-        counts = np.bincount(codes[:, given])
-        if counts.max() < 3:
+def learn_structure(
+    columns: Sequence[Column], cells: np.ndarray
+) -> tuple[list[int], tuple[Copy, ...], tuple[Relation, ...]]:
+    """The columns that are no copy, the copies, and the relations among the former."""
+    real = _coded(columns, cells)
+    copies = dict(_copies(real))
+    kept = [i for i in range(len(columns)) if i not in copies]
+    real = replace(
+        real,
+        columns=[columns[i] for i in kept],
+        cells=real.cells[:, kept] if copies else real.cells,
+        codes=np.ascontiguousarray(real.codes[:, kept]),
+        counts=[real.counts[i] for i in kept],
+    )
+    one_hots, functions = list(_one_hots(real)), list(_functions(real))
+    settled: dict[int, list[int]] = defaultdict(list)  # pairs that need no relation by value
+    for one_hot in one_hots:
+        settled.update({i: list(one_hot.columns) for i in one_hot.columns})
+    for function in functions:
+        settled[function.given] += function.then
+    relations = (*one_hots, *functions, *_fixed_values(real, settled), *_orders(real))
+    return kept, tuple(copies.values()), relations
+
+
+def _coded(columns: Sequence[Column], cells: np.ndarray) -> _Rows:
+    """Without the rows that were entered twice, which would make every column fix every other."""
+    n, width = cells.shape
+    codes = np.empty(cells.shape, np.min_scalar_type(n), order="F")
+    expected = np.full(n, math.log(n))  # log of how often chance would give each row
+    for i in range(width):
+        codes[:, i] = column = pd.factorize(cells[:, i], use_na_sentinel=False)[0]
+        expected += np.log(np.bincount(column) / n)[column]
+    repeated = pd.Series(fingerprints(cells)).duplicated().to_numpy() & (expected < math.log(0.1))
+    if repeated.any():
+        cells, codes = cells[~repeated], codes[~repeated]
+    counts = [np.bincount(column) for column in codes.T]
+    return _Rows(columns, cells, codes, counts, EVIDENCE + 2 * math.log(width))
+
+
+def _copies(real: _Rows) -> Iterator[tuple[int, Copy]]:
+    """Columns that equal an earlier one, or are a one-to-one recoding of it."""
+    originals: dict[tuple[bool, bytes], int] = {}
+    for i, (column, counts) in enumerate(zip(real.columns, real.counts, strict=True)):
+        recodable = isinstance(column, Category) or column.values is not None
+        pattern = (real.codes if recodable else real.cells)[:, i].tobytes()
+        if (source := originals.setdefault((recodable, pattern), i)) == i:
             continue
-        order, starts = np.argsort(codes[:, given], kind="stable"), np.cumsum(counts) - counts
-        grouped = codes[order]
-        constant = np.minimum.reduceat(grouped, starts) == np.maximum.reduceat(grouped, starts)
-        evidence = constant * (counts[:, None] - 1) * surprise[order[starts]]
-        strongest = np.where(constant.all(axis=0), evidence.sum(axis=0), evidence.max(axis=0))
-        # A relation can be weak in the sample and ample in the whole table.
-        for then in np.flatnonzero(strongest >= max(5, EVIDENCE * len(sample) / len(cells))):
-            if then != given and (relation := _confirm_fixes(cells, given, int(then))):
-                yield relation
+        evidence = gammaln(len(real.cells) + 1) - gammaln(counts + 1).sum()
+        if evidence - recodable * gammaln(len(counts) + 1) < real.threshold:
+            continue
+        rows = _by_value(real, source) if recodable else []
+        keys, values = (tuple(real.cells[rows, j].tolist()) for j in (source, i))
+        yield i, Copy(column, real.columns[source].name, keys, values)
 
 
-def _confirm_fixes(cells: np.ndarray, given: int, then: int) -> Fixes | None:
-    keys, values = _codes(cells[:, given]), _codes(cells[:, then])
-    counts = np.bincount(keys)
-    first = np.empty(len(counts), int)
-    first[keys] = np.arange(len(keys))
-    constant = np.bincount(keys, values != values[first][keys]) == 0
-    evidence = constant * (counts - 1) * _surprise(values)[first]
-    is_function = constant.all() and evidence.sum() >= EVIDENCE and counts.mean() >= 2
-    rows = first[is_function | ((evidence >= EVIDENCE) & (counts >= MIN_SUPPORT))]
-    if not len(rows):
-        return None
-    return Fixes(given, then, tuple(cells[rows, given].tolist()), tuple(cells[rows, then].tolist()))
+def _one_hots(real: _Rows) -> Iterator[OneHot]:
+    """Runs of neighbouring columns, as one-hot encoders write them."""
+    n, width = real.cells.shape
+    start = 0
+    while start < width:
+        taken, stop, evidence = np.zeros(n, bool), start, 0.0
+        while stop < width and len(real.counts[stop]) == 2:
+            ones = real.cells[:, stop] == 1
+            if not (ones | (real.cells[:, stop] == 0)).all() or (ones & taken).any():
+                break
+            evidence += _all_within(ones.sum(), n - taken.sum(), n)
+            taken, stop = taken | ones, stop + 1
+        if evidence >= real.threshold:
+            shares = tuple(real.cells[:, start:stop].mean(axis=0).tolist())
+            yield OneHot(tuple(range(start, stop)), shares, bool(taken.all()))
+        start = stop if evidence >= real.threshold else start + 1
 
 
-def _ordered_pairs(
-    columns: Sequence[Column], cells: np.ndarray, sample: np.ndarray
-) -> Iterator[NeverBelow]:
-    numbers = [i for i, column in enumerate(columns) if isinstance(column, Number)]
-    numbers.sort(key=lambda i: np.nanmean(cells[:, i]))  # so that a chain is mended from below
-    glance = sample[:64]
-    for lower in numbers:
-        ordered = ~(glance < glance[:, [lower]]).any(axis=0)
-        for upper in numbers:
-            if ordered[upper] and upper != lower and columns[upper].kind == columns[lower].kind:
-                yield from _confirm_order(cells, lower, upper)
+def _functions(real: _Rows) -> Iterator[Determines]:
+    """What a town says about its region's country goes without saying, and is left out."""
+    n, sizes = len(real.cells), np.array([len(counts) for counts in real.counts])
+    implied: dict[int, set[int]] = defaultdict(set)
+    for given in np.argsort(-sizes, kind="stable").tolist():
+        if not 2 < sizes[given] <= n / 2:
+            continue
+        twins = real.first_rows(given)[real.codes[:, given]]
+        rows = np.flatnonzero(twins != np.arange(n))
+        then = [
+            i
+            for i in real.agreeing(
+                rows, twins[rows], np.flatnonzero(sizes <= sizes[given])
+            ).tolist()
+            if i != given
+            and i not in implied[given]
+            and -np.log(real.counts[i][real.codes[rows, i]] / n).sum() >= real.threshold
+        ]
+        if then:
+            for i in then:
+                implied[i].update([given, *then])
+            keys, *values = real.cells[np.ix_(_by_value(real, given), [given, *then])].T.tolist()
+            yield Determines(given, tuple(keys), tuple(then), tuple(map(tuple, values)))
 
 
-def _confirm_order(cells: np.ndarray, lower: int, upper: int) -> Iterator[NeverBelow]:
-    gaps = cells[:, upper] - cells[:, lower]
-    both = ~np.isnan(gaps)
-    if both.sum() < MIN_SUPPORT or (gaps < 0).any():
-        return
-    # How many rows would break the order if the two columns had nothing to do with each other.
-    by_chance = np.searchsorted(np.sort(cells[both, upper]), cells[both, lower]).mean()
-    if by_chance >= EVIDENCE / 2:
-        typical = np.quantile(gaps[both], np.linspace(0, 0.5, 32), method="lower")
-        yield NeverBelow(lower, upper, tuple(typical.tolist()))
+def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]:
+    n = len(real.cells)
+    all_counts = np.concatenate(real.counts)
+    offsets = np.cumsum([0, *map(len, real.counts[:-1])])
+    seen = set()
+    for given in range(len(real.columns)):
+        keys = _keys(real, given)
+        for code, row in keys:
+            if (given, row) in seen:
+                continue
+            support, rivals = real.counts[given][code], all_counts[offsets + real.codes[row]]
+            rivals[[given, *settled[given]]] = 0
+            among = np.flatnonzero(rivals >= support)
+            evidence = _all_within(support, rivals[among], n)
+            among = among[evidence >= real.threshold + math.log(len(keys))]
+            if not len(among):
+                continue
+            rows = np.flatnonzero(real.codes[:, given] == code)
+            if not len(fixed := real.agreeing(rows[1:], np.full(support - 1, row), among)):
+                continue
+            together = [given, *fixed[rivals[fixed] == support].tolist()]
+            then = fixed[rivals[fixed] > support].tolist()
+            seen.update((i, row) for i in together)
+            ours, theirs = (tuple(real.cells[row, part].tolist()) for part in (together, then))
+            yield Fixes(tuple(together), ours, tuple(then), theirs)
 
 
-def _codes(values: np.ndarray) -> np.ndarray:
-    return pd.factorize(values, use_na_sentinel=False)[0].astype(np.int32)
+def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
+    """The code and first row of each value with ample support."""
+    counts, column = real.counts[given], real.columns[given]
+    codes = np.flatnonzero(counts >= MIN_SUPPORT)
+    rows = real.first_rows(given)[codes]
+    if isinstance(column, Number) and not column.is_code:
+        values = np.nan_to_num(real.cells[rows, given])  # zero and missing always mean something
+        meaningful = (values == 0) | (counts[codes] >= POINT_MASS * len(real.cells))
+        codes, rows = codes[meaningful], rows[meaningful]
+    commonest = np.argsort(-counts[codes], kind="stable")[:MOST_KEYS]
+    return list(zip(codes[commonest].tolist(), rows[commonest].tolist(), strict=True))
 
 
-def _surprise(codes: np.ndarray) -> np.ndarray:
-    return -np.log(np.bincount(codes) / len(codes))[codes]
+def _orders(real: _Rows) -> Iterator[NeverBelow]:
+    """From the lowest column up, so that a chain is mended in one pass."""
+    numbers = [
+        i for i, c in enumerate(real.columns) if isinstance(c, Number) and len(real.counts[i]) > 2
+    ]
+    numbers.sort(key=lambda i: np.nanmean(real.cells[:, i]))
+    kinds = np.array([real.columns[i].kind for i in numbers])
+    highs = np.array([np.nanmax(real.cells[:, i]) for i in numbers])
+    glance = real.cells[:: len(real.cells) // 100 + 1][:, numbers].T.copy()
+    below = np.eye(len(numbers), dtype=bool)  # what a column's order passes on to those above it
+    for position, upper in enumerate(numbers):
+        values = real.cells[:, upper]
+        untried = (kinds == kinds[position]) & (highs > np.nanmin(values)) & ~below[position]
+        untried[untried] = ~(glance[untried] > glance[position]).any(axis=1)
+        lower, implied = [], below[position].copy()
+        for _ in range(MOST_LOWER):
+            if not len(candidates := np.flatnonzero(untried & ~implied)):
+                break
+            untried[nearest := candidates[-1]] = False
+            if _order_evidence(real.cells[:, numbers[nearest]], values) >= real.threshold:
+                lower.append(numbers[nearest])
+                implied |= below[nearest]
+        if not np.isnan(values).any():
+            below[position] = implied
+        if lower:
+            gaps = values - np.fmax.reduce(real.cells[:, lower], axis=1)
+            typical = np.quantile(gaps[~np.isnan(gaps)], np.linspace(0, 0.5, 32), method="lower")
+            yield NeverBelow(upper, tuple(lower), tuple(typical.tolist()))
 
 
-def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a == b) | (np.isnan(a) & np.isnan(b))
+def _order_evidence(lower: np.ndarray, upper: np.ndarray) -> float:
+    """Against a random pairing keeping the order, as each lower value in turn takes a partner."""
+    if (upper < lower).any():
+        return 0.0
+    both = ~np.isnan(upper - lower)
+    left = np.arange(1, both.sum() + 1)
+    too_small = np.searchsorted(np.sort(upper[both]), np.sort(lower[both]))
+    return float(-np.log1p(-too_small / left).sum())
+
+
+def _all_within(chosen: int, some: Any, n: int) -> Any:
+    """The evidence in `chosen` of `n` rows all lying among a given `some`."""
+    return gammaln(n + 1) - gammaln(n - chosen + 1) - gammaln(some + 1) + gammaln(some - chosen + 1)
+
+
+def _by_value(real: _Rows, column: int) -> np.ndarray:
+    """A row for each of a column's values, in their order with NaN last."""
+    rows = real.first_rows(column)
+    return rows[np.argsort(real.cells[rows, column])]

@@ -1,7 +1,6 @@
 """Columns that no model sees, and how new rows are given values for them."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-FRESH_PREFIX = "synthetic-"
+from lito_icl.table.columns import Column
+from lito_icl.table.precision import nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,17 +19,24 @@ class Identifier:
     name: str
     dtype: Any
     free: tuple[tuple[int, int], ...]  # start and stop
-    template: str | None = None  # spells the number, where the column is text
+    prefix: str | None = None  # where the column is text
+    digits: int = 0  # filled up with leading zeros
 
-    def fill(self, n: int, issued: int) -> pd.Series:
-        numbers = list(itertools.islice(self._numbers(issued), n))
-        if len(numbers) < n:
+    def check_room(self, n: int) -> None:
+        if n > sum(stop - start for start, stop in self.free):
             raise ValueError(
                 f"The identifier {self.name!r} has too few unused values left in {self.dtype} "
-                f"for {issued + n} new rows. Drop the column or give it a wider dtype."
+                f"for {n:,} new rows. Drop the column or give it a wider dtype."
             )
-        values = numbers if self.template is None else [self.template.format(i) for i in numbers]
-        return pd.Series(values, dtype=self.dtype)
+
+    def fill(self, n: int, issued: int) -> pd.Series:
+        """Past the room that there is, values recur: enough for drafts that are only looked at."""
+        endless = itertools.chain(self._numbers(issued), itertools.cycle(self._numbers(0)))
+        numbers = itertools.islice(endless, n)
+        if self.prefix is None:
+            return pd.Series(list(numbers), dtype=self.dtype)
+        texts = [self.prefix + str(number).zfill(self.digits) for number in numbers]
+        return pd.Series(texts, dtype=self.dtype)
 
     def _numbers(self, skipped: int) -> Iterator[int]:
         for start, stop in self.free:
@@ -50,38 +57,20 @@ class Borrowed:
         return pd.Series(self.values, dtype=self.dtype).take(positions).reset_index(drop=True)
 
 
-def identifier(name: str, values: pd.Series) -> Identifier:
-    present = values.dropna()
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        raise ValueError(
-            f"{name!r} is an identifier held as a category, so it cannot take fresh values. "
-            "Drop the column, convert it to text, or set its kind to 'category'."
-        )
-    if pd.api.types.infer_dtype(present) in ("integer", "floating"):
-        return Identifier(name, values.dtype, _unused_numbers(present))
-    texts = present.astype(str).str.strip()
-    texts = texts[texts != ""]
-    if len(texts) and texts.str.fullmatch("[0-9]{1,30}").all():
-        start, template = max(map(int, texts)) + 1, f"{{:0{texts.str.len().min()}d}}"
-    else:  # the table may be the output of an earlier run
-        earlier = texts[texts.str.fullmatch(re.escape(FRESH_PREFIX) + "[0-9]{1,30}")]
-        start = max(map(int, earlier.str.removeprefix(FRESH_PREFIX)), default=0) + 1
-        template = FRESH_PREFIX + "{}"
-    return Identifier(name, values.dtype, ((start, start + 2**62),), template)
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """A column that repeats `source`, as it is or with its `keys` recoded as `values`."""
 
+    column: Column
+    source: str
+    keys: tuple[float, ...]  # sorted, NaN last
+    values: tuple[float, ...]
 
-def _unused_numbers(present: pd.Series) -> tuple[tuple[int, int], ...]:
-    dtype = np.dtype(getattr(present.dtype, "numpy_dtype", present.dtype))
-    used = sorted(map(int, present[np.isfinite(present.astype(float))].tolist()))
-    if dtype.kind == "f":
-        highest = 2 ** (np.finfo(dtype).nmant + 1)
-        lowest = -highest
-    else:
-        limits = np.iinfo(dtype if dtype.kind in "iu" else np.int64)
-        lowest, highest = int(limits.min), int(limits.max)
-    above = (used[-1] + 1, highest + 1)
-    if highest - used[-1] > 10**8:
-        return (above,)
-    edges = [lowest - 1, *used]
-    gaps = [(a + 1, min(b, highest + 1)) for a, b in itertools.pairwise(edges)]
-    return tuple((start, stop) for start, stop in [above, *reversed(gaps)] if stop > start)
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    def decode(self, source_cells: np.ndarray) -> pd.Series:
+        if not self.keys:
+            return self.column.decode(source_cells)
+        return self.column.decode(np.array(self.values)[nearest(np.array(self.keys), source_cells)])

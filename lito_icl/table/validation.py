@@ -1,5 +1,6 @@
 """The one place where drafted rows are checked and copies are told from new rows."""
 
+import datetime
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -7,13 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from lito_icl.table.columns import Category, Column, Number
+from lito_icl.table.columns import Category, Column, Number, fingerprints
 from lito_icl.table.precision import on_grid, round_to
+from lito_icl.table.relations import Determines, NeverBelow, Repair
 from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
+MENDING_PASSES = 6  # mending one relation can disturb another
 
 
 class Validator:
@@ -24,6 +28,7 @@ class Validator:
     ) -> None:
         self.schema, self.rule = table.schema, rule
         self.bounds = [self._bound(name, limits) for name, limits in (bounds or {}).items()]
+        self._real_cells = table.cells.to_numpy()
         self.real = set(fingerprints(table.cells).tolist())
         self.admitted: set[int] = set()
         self._real_repeats = 1 - len(self.real) / len(table.cells)
@@ -35,13 +40,16 @@ class Validator:
 
         Only the cells under the mask `free` may change; by default all may.
         """
-        cells = np.array(drafts[self.schema.names], dtype=float, order="F")
+        if drafts.columns.tolist() != self.schema.names:
+            drafts = drafts[self.schema.names]
+        cells = np.array(drafts.to_numpy(dtype=float), order="F")
         free = np.ones(cells.shape, bool, order="F") if free is None else free
         valid, rejected = np.ones(len(cells), bool), Counter[str]()
         for reason, faulty in self._faults(cells, free, valid, rng):
-            rejected[reason] += int((valid & faulty).sum())
-            valid &= ~faulty
-        return self.schema.cells(cells[valid], drafts.index[valid]), +rejected
+            if count := np.count_nonzero(valid & faulty):
+                rejected[reason] += int(count)
+                valid &= ~faulty
+        return self.schema.cells(cells[valid], drafts.index[valid]), rejected
 
     def admit(
         self, rows: pd.DataFrame, most: int, repeats: bool = False
@@ -65,7 +73,10 @@ class Validator:
 
     def is_cramped(self, wanted: int) -> bool:
         """Whether the table may simply have too few distinct rows for `wanted` more."""
-        room = sum(math.log(_choices(column)) for column in self.schema.columns)
+        fixed = {i for r in self.schema.relations if isinstance(r, Determines) for i in r.then}
+        room = sum(
+            math.log(_choices(c)) for i, c in enumerate(self.schema.columns) if i not in fixed
+        )
         taken = len(self.real) + len(self.admitted) + wanted
         return self._real_repeats > 0.1 or room < math.log(100 * taken)
 
@@ -73,24 +84,25 @@ class Validator:
         self, cells: np.ndarray, free: np.ndarray, valid: np.ndarray, rng: np.random.Generator
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Each check in turn. `cells` is tidied on the way; the caller keeps `valid` current."""
-        for i, column in enumerate(self.schema.columns):
-            yield "missing value", np.isnan(cells[:, i]) & (not column.has_missing)
-            reason = "unknown category" if isinstance(column, Category) else "impossible number"
-            with np.errstate(invalid="ignore", over="ignore"):
-                yield reason, ~column.contains(cells[:, i])
+        columns = self.schema.columns
+        complete = [not column.has_missing for column in columns]
+        yield "missing value", (np.isnan(cells) & complete).any(axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            known = [column.contains(cells[:, i]) for i, column in enumerate(columns)]
+        for column, possible in zip(columns, known, strict=True):
+            yield (
+                "unknown category" if isinstance(column, Category) else "impossible number",
+                ~possible,
+            )
         cells[~valid] = np.nan
-        for i, column in enumerate(self.schema.columns):
+        for i, column in enumerate(columns):
             if isinstance(column, Number):
-                np.copyto(cells[:, i], _tidy(column, cells[:, i], rng), where=free[:, i])
-        for _ in range(2):  # mending one relation can disturb another
-            for relation in self.schema.relations:
-                relation.mend(cells, free, rng)
-                for i in relation.columns:
-                    np.copyto(
-                        cells[:, i], self.schema.columns[i].snap(cells[:, i]), where=free[:, i]
-                    )
-        for relation in self.schema.relations:
-            yield "breaks the table's structure", relation.broken(cells)
+                _tidy(column, cells[:, i], free[:, i], rng)
+        if self.schema.relations:
+            mended, broken = np.asfortranarray(cells[valid]), np.zeros(len(cells), bool)
+            broken[valid] = self._mend(mended, free[valid], rng)
+            cells[valid] = mended
+            yield "breaks the table's structure", broken
         for i, low, high in self.bounds:
             yield (
                 f"outside the bounds of {self.schema.names[i]}",
@@ -101,15 +113,32 @@ class Validator:
             broken[valid] = ~_obeys(self.rule, self.schema.decode(self.schema.cells(cells[valid])))
             yield "breaks the rule", broken
 
+    def _mend(self, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Make the rows keep the table's relations, and return which still break one."""
+        relations = self.schema.relations
+        for attempt in range(MENDING_PASSES):
+            repair, intact = Repair(cells, free, self._real_cells, rng, attempt), True
+            for relation in reversed(relations) if repair.backwards else relations:
+                if len(rows := np.flatnonzero(relation.broken(cells))):
+                    intact = False
+                    relation.mend(rows, repair)
+                    for i in relation.columns if isinstance(relation, NeverBelow) else ():
+                        repair.put(rows, (i,), self.schema.columns[i].snap(cells[rows, i])[:, None])
+            if intact:
+                return np.zeros(len(cells), bool)
+        return np.any([relation.broken(cells) for relation in relations], axis=0)
+
     def _bound(self, name: Any, limits: Any) -> tuple[int, float, float]:
-        i = self.schema.names.index(find_name(name, self.schema.names, "bounds"))
-        column = self.schema.columns[i]
-        if not isinstance(column, Number):
-            raise ValueError(f"bounds apply to numbers and dates, but {name!r} is a category.")
+        found = find_name(name, map(str, self.schema.header), "bounds")
+        i = self.schema.names.index(found) if found in self.schema.names else None
+        if i is None or not isinstance(column := self.schema.columns[i], Number):
+            kind, domain, _ = self.schema.describe().rename(index=str).loc[found]
+            raise ValueError(
+                f"bounds apply to numbers and dates, but {name!r} is of kind {kind} ({domain})."
+            )
         if not isinstance(limits, tuple | list) or len(limits) != 2:
             raise ValueError(f"The bounds of {name!r} must be (low, high), not {limits!r}.")
-        texts = [None if limit is None else _limit_text(limit) for limit in limits]
-        low, high = cells = column.read(texts)
+        low, high = cells = column.read([_limit_text(column, limit) for limit in limits])
         if np.isinf(cells).any():
             raise ValueError(
                 f"The bounds of {name!r} must each be a {column.kind} or None: {limits!r}."
@@ -122,42 +151,40 @@ class Validator:
         return i, low, high
 
 
-def fingerprints(rows: pd.DataFrame) -> np.ndarray:
-    """A 64-bit hash of each row of cells."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for column in rows.to_numpy().T:
-        # Adding zero makes -0.0 plain 0.0; NaN has many bit patterns.
-        bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
-        hashes = pd.util.hash_array(hashes ^ bits) + np.uint64(1)
-    return hashes
-
-
-def _tidy(column: Number, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _tidy(column: Number, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> None:
     """Round to the column's step, and to its grid until as many lie on it as in real rows."""
-    cells, grid, share = column.snap(cells), column.precision.grid, column.precision.grid_share
-    if grid is None or column.values is not None:
-        return cells
-    counted = np.abs(cells) > 0
+    np.copyto(cells, column.snap(cells), where=free)
+    grid, share = column.precision.grid, column.precision.grid_share
+    if grid is None:
+        return
+    counted = free & (np.abs(cells) > 0)
     off = np.flatnonzero(counted & ~on_grid(cells, grid))
-    surplus = len(off) - (1 - share) * counted.sum()
-    moved = off[rng.random(len(off)) * len(off) < surplus]
-    cells[moved] = column.snap(round_to(cells[moved], grid))
-    return cells
+    surplus = int(len(off) - (1 - share) * np.count_nonzero(counted) + rng.random())
+    if surplus > 0:
+        rounded = column.snap(round_to(cells[off], grid))
+        # 41.27 can become 41.3, but 0.03 should not become 0.
+        least_changed = np.argsort(np.abs(rounded / cells[off] - 1))[:surplus]
+        cells[off[least_changed]] = rounded[least_changed]
 
 
 def _obeys(rule: Rule, candidates: pd.DataFrame) -> np.ndarray:
-    verdicts = rule(candidates)
-    if np.shape(verdicts) != (len(candidates),):
+    rows, verdicts = len(candidates), rule(candidates)
+    if isinstance(verdicts, pd.Series):
+        verdicts = verdicts.sort_index()  # the rule may have sorted or grouped the rows
+    if np.shape(verdicts) != (rows,) or infer_dtype(verdicts) not in ("boolean", "empty"):
         raise ValueError("rule must return True or False for each row of the frame it is given.")
     return pd.array(verdicts, dtype="boolean").to_numpy(dtype=bool, na_value=False)
 
 
-def _limit_text(limit: Any) -> str | None:
-    if hasattr(limit, "total_seconds"):
-        return str(limit.total_seconds())
+def _limit_text(column: Number, limit: Any) -> str | None:
+    if limit is None or (isinstance(limit, float) and math.isinf(limit)):
+        return None
+    if isinstance(limit, datetime.timedelta | np.timedelta64):
+        return str(pd.Timedelta(limit).total_seconds())
     if getattr(limit, "tzinfo", None):
-        return str(limit.replace(tzinfo=None))
-    return None if limit in (-np.inf, np.inf) else str(limit)
+        zone = getattr(column.form, "zone", None) or datetime.UTC
+        return str(limit.astimezone(zone).replace(tzinfo=None))
+    return str(limit)
 
 
 def _choices(column: Column) -> float:
@@ -165,8 +192,5 @@ def _choices(column: Column) -> float:
         return len(column.levels) + column.has_missing
     if column.values is not None:
         return len(column.values) + column.has_missing
-    return (
-        (column.high - column.low) / column.precision.step + 2
-        if column.precision.step
-        else math.inf
-    )
+    step = column.precision.step
+    return (column.high - column.low) / step + 2 if step else math.inf

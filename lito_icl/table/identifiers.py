@@ -1,0 +1,121 @@
+"""Telling identifiers from measurements, and finding values that no real row has."""
+
+import itertools
+import math
+import re
+import uuid
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from lito_icl.table.unmodelled import Identifier
+
+FRESH_PREFIX = "synthetic-"
+NEARLY_ALL = 0.9
+ENOUGH_TO_BE_DISTINCT = 20  # fewer values may all differ by chance
+EVIDENCE = 12.0  # nats against whole numbers being distinct by chance, and as much for each repeat
+DENSE = 0.2  # of its range that a row count still fills after rows were filtered or split off
+PROSE_WORDS = 4
+
+ID_WORDS = {"id", "uuid", "guid"}
+ID_NAMES = re.compile(r"index|key|unnamed: \d+", re.IGNORECASE)  # but not "heat index"
+CODE_WORDS = ID_WORDS | {"code", "zip", "zipcode", "postcode"}
+TIME_WORDS = {"age", "year", "month", "week", "day", "date", "hour", "time", "timestamp"}
+# 12.5 kg, 120/80, 09:35, <0.01, 175cm, and dates in more than one spelling
+MEASUREMENT = (
+    r"[<>~]?[-+]?(?:[0-9]+(?:[.,:/][0-9]+){1,2} ?[^0-9@]{0,12}|[0-9]+ ?[a-z%°µ/²]{1,8})"
+    r"|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T].*)?"
+)
+
+
+def names_codes(name: str) -> bool:
+    return _words(name)[-1] in CODE_WORDS or _names_identifier(name)
+
+
+def counts_rows(name: str, whole: np.ndarray, rows: int) -> bool:
+    """Whether the sorted, distinct whole numbers of `rows` rows number or name them."""
+    if _names_identifier(name):
+        return len(whole) >= NEARLY_ALL * rows
+    n, room = len(whole), float(whole[-1]) - float(whole[0]) + 1
+    if n < DENSE * room or TIME_WORDS.intersection(_words(name)):
+        return False
+    # Measurements this close together would repeat, the more so the less evenly they are spread.
+    evidence = n * math.log(room) - math.lgamma(room + 1) + math.lgamma(max(room - n, 0) + 1)
+    return evidence >= EVIDENCE * (1 + rows - n)
+
+
+def names_rows(name: str, distinct: pd.Series, rows: int) -> bool:
+    """Whether the `distinct` values of `rows` rows are codes, names or addresses, one for each."""
+    if len(distinct) < max(2, NEARLY_ALL * rows):
+        return False
+    if infer_dtype(distinct) != "string":
+        return isinstance(distinct.iloc[0], uuid.UUID)
+    sample = distinct.head(1000).astype(object)
+    announced = _names_identifier(name) or sample.str.fullmatch(r"\S+@\S+\.\S+").all()
+    if announced:
+        return True
+    if rows < ENOUGH_TO_BE_DISTINCT or sample.str.strip().str.fullmatch(MEASUREMENT).mean() > 0.8:
+        return False
+    # Chinese and Japanese put no spaces between words of about two characters.
+    words = sample.str.count(r"\S*[^\W\d]\S*") + sample.str.count("[\u3040-\u9fff]") / 2
+    if words.median() >= PROSE_WORDS:
+        raise ValueError(
+            f"{name!r} is free text: nearly every row has its own. Drop the column, turn it into "
+            "features, or set its kind to 'ignore' (new rows borrow real texts), 'identifier' "
+            "or 'category'."
+        )
+    return True
+
+
+def identifier(name: str, dtype: object, distinct: pd.Series) -> Identifier:
+    """`distinct` has no blanks."""
+    if pd.api.types.is_string_dtype(dtype) or isinstance(dtype, pd.SparseDtype):
+        distinct = distinct.infer_objects()
+    if isinstance(dtype, pd.CategoricalDtype) or not (
+        distinct.dtype.kind in "iuf" or pd.api.types.is_string_dtype(dtype)
+    ):
+        raise ValueError(
+            f"{name!r} cannot take fresh values as an identifier while its dtype is {dtype}. "
+            "Drop the column or convert it to text."
+        )
+    if distinct.dtype.kind in "iuf":
+        found = Identifier(name, dtype, _unused_numbers(distinct))
+        found.check_room(1)
+        return found
+    texts = distinct.astype(str).str.strip()
+    if len(texts) and texts.str.fullmatch("[0-9]{1,30}").all():
+        prefix, digits, numbers = "", int(texts.str.len().min()), texts
+    else:  # the table may be the output of an earlier run
+        earlier = texts[texts.str.fullmatch(FRESH_PREFIX + "[0-9]{1,30}")]
+        prefix, digits, numbers = FRESH_PREFIX, 0, earlier.str.removeprefix(FRESH_PREFIX)
+    start = max(map(int, numbers.tolist()), default=0) + 1
+    return Identifier(name, dtype, ((start, start + 2**62),), prefix, digits)
+
+
+def _names_identifier(name: str) -> bool:
+    words = _words(name)
+    return bool({words[0], words[-1]} & ID_WORDS or ID_NAMES.fullmatch(name))
+
+
+def _words(name: str) -> list[str]:
+    """Of snake_case, camelCase and plain names alike."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)] or [""]
+
+
+def _unused_numbers(distinct: pd.Series) -> tuple[tuple[int, int], ...]:
+    """Above the real ones, and where the dtype ends too soon also between and below them."""
+    dtype = np.dtype(getattr(distinct.dtype, "numpy_dtype", distinct.dtype))
+    if dtype.kind == "f":
+        highest = 2 ** (np.finfo(dtype).nmant + 1)
+        lowest = -highest
+    else:
+        lowest, highest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    values = np.sort(distinct.to_numpy(dtype))
+    used = values[(values >= lowest) & (values <= highest)]
+    above = int(used[-1]) + 1 if len(used) else 1
+    if highest - above > 10**8:
+        return ((above, highest + 1),)
+    edges = [lowest - 1, *map(int, used), highest + 1]
+    gaps = [(a + 1, b) for a, b in itertools.pairwise(edges) if b > a + 1]
+    return tuple(reversed(gaps))[:10_000]
