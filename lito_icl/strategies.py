@@ -108,7 +108,11 @@ class Conditional(Strategy):
 
 @dataclass
 class Borderline(Strategy):
-    """LITO-B, Algorithm 1: turn real rows of other classes into this one, a few cells a round."""
+    """LITO-B, Algorithm 1: turn real rows of other classes into this one.
+
+    Each round blanks the next `step` columns along with the earlier ones. Cells that were filled
+    in to suit the rest of the old row would otherwise hold it in its old class.
+    """
 
     def __post_init__(self) -> None:
         # What was learnt about a real row is kept, since it may be drawn many times.
@@ -120,11 +124,11 @@ class Borderline(Strategy):
         self.report.drafted += n
         sources = self._next_sources(n)
         rows = self.table.cells.iloc[sources].reset_index(drop=True)
-        blanked_in = self._column_ranks(sources) // self.job.step  # the round, for each cell
+        blanked_in = self._column_ranks(sources) // self.job.step  # each cell's first round
         confidence = np.full(n, np.nan)
         drafts = []
         for round_ in range(self.job.rounds):
-            rows = self._impute(rows, blanked_in == round_)
+            rows = self._impute(rows, blanked_in <= round_)
             verdicts = self._authenticate(rows)
             origins = verdicts.loc[verdicts.passed, ["confidence"]]
             imputed = min((round_ + 1) * self.job.step, rows.shape[1])
