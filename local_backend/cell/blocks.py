@@ -1,4 +1,4 @@
-"""GPT-2's transformer block, cut to any width, with queries that may differ from its context."""
+"""GPT-2's transformer block, cut to any width."""
 
 from typing import Any
 
@@ -21,19 +21,22 @@ class Block(nn.Module):
         self.contract = nn.Linear(EXPAND * width, width)
 
     def keys_values(self, x: Tensor) -> Tensor:
-        """[rows, positions, width] to [2, rows, heads, positions, head width]."""
-        both = self.key_value(self.attention_norm(x))
-        return both.unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        """[..., width] to [..., 2, heads, head width]."""
+        return self.key_value(self.attention_norm(x)).unflatten(-1, (2, self.heads, -1))
 
-    def attention(self, x: Tensor, keys: Tensor, visible: Tensor | None = None) -> Tensor:
-        """Weights [rows, heads, queries, positions]; `visible` is [queries, positions]."""
-        queries = self.query(self.attention_norm(x)).unflatten(2, (self.heads, -1)).transpose(1, 2)
-        scores = (queries * keys.shape[-1] ** -0.5) @ keys.transpose(2, 3)
-        return (scores if visible is None else scores + visible.log()).softmax(-1)
+    def queries(self, x: Tensor) -> Tensor:
+        """[..., width] to [..., heads, head width]."""
+        return self.query(self.attention_norm(x)).unflatten(-1, (self.heads, -1))
 
-    def forward(self, x: Tensor, keys_values: Tensor, visible: Tensor | None = None) -> Tensor:
-        keys, values = keys_values
-        x = x + self.project((self.attention(x, keys, visible) @ values).transpose(1, 2).flatten(2))
+    def forward(self, x: Tensor, keys_values: Tensor, visible: Tensor) -> Tensor:
+        """`x` [rows, queries, width] attends to the `visible` [rows, queries, slots] cache."""
+        keys, values = keys_values.permute(2, 0, 3, 1, 4)
+        queries = self.queries(x).transpose(1, 2)
+        attended = F.scaled_dot_product_attention(queries, keys, values, visible[:, None])
+        return self.finish(x, attended.transpose(1, 2).flatten(2))
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.project(attended)
         return x + self.contract(F.gelu(self.expand(self.mlp_norm(x))))
 
     @torch.no_grad()

@@ -12,7 +12,7 @@ from lito_icl.backend import Job
 from lito_icl.devices import pick_device, seeded
 from lito_icl.table import Schema, Table
 from local_backend.backend import LocalBackend
-from local_backend.cell.network import Network, Shape, Tables
+from local_backend.cell.network import Network, Shape
 from local_backend.cell.start import inherit
 from local_backend.cell.vocabulary import Tokens, learn_tokens
 from local_backend.model import LocalModel
@@ -27,7 +27,8 @@ CELL_QUESTIONS, LABEL_QUESTIONS = 12, 4  # asked of each row in a training step
 LABEL_WEIGHT = 0.5
 FEWEST_SEEN = 0.5
 GAUSSIAN_SHARE = 0.5
-STRICTNESS = 0.0
+TEMPERATURE = 1.0
+DECAY = 0.01
 CPU = torch.device("cpu")
 
 
@@ -40,7 +41,7 @@ class CellModel(LocalModel):
         self.schema, self.vocabulary, self.shape = schema, vocabulary, shape
         self.device = pick_device(device)
         self.network = network.to(self.device).eval()
-        self.bytes_per_row = 8 * shape.blocks * shape.width * (len(vocabulary) + 8)
+        self.bytes_per_row = 4 * shape.width * (8 + 4 * (shape.blocks - 1) * len(vocabulary)) + 32 * len(vocabulary)
 
     @classmethod
     def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self:
@@ -72,50 +73,49 @@ class CellModel(LocalModel):
     def fill(
         self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
     ) -> np.ndarray:
-        cells, blanks = cells.copy(), mask.sum(axis=1)
-        for count in np.unique(blanks[blanks > 0]):
-            rows = np.flatnonzero(blanks == count)
-            hidden = mask[rows]
-            # Known cells first, then the blanked ones in a random order.
-            keys = rng.random(cells.shape[1]) + (hidden[:1] if (hidden == hidden[0]).all() else hidden)
-            order = self._tensor(keys.argsort(axis=1))
-            known = self._tokens(cells[rows]) if count < cells.shape[1] else None
-            noise = self._tensor(rng.random((count, len(rows)), np.float32))
-            drawn = self.decode(known, order, label, noise).cpu().numpy()
-            for i, tokens in enumerate(self.vocabulary):
-                cells[rows[hidden[:, i]], i] = tokens.decode(drawn[hidden[:, i], i], rng)
+        known = np.zeros(mask.shape, int) if mask.all() else self._encode(cells)
+        noise = self._tensor(rng.random(mask.shape[::-1], np.float32))
+        drawn = self.decode(known, mask, rng.permutation(mask.shape[1]), label, noise).cpu().numpy()
+        cells = np.array(cells, order="F")
+        for i, tokens in enumerate(self.vocabulary):
+            cells[mask[:, i], i] = tokens.decode(drawn[mask[:, i], i], rng)
         return cells
 
-    def decode(self, known: Tensor | None, order: Tensor, label: int, noise: Tensor) -> Tensor:
-        """Tokens [rows, columns] with the last columns of `order` drawn, one for each `noise` row."""
-        network, tables = self.network, self.network.tables()
-        (count, rows), width = noise.shape, order.shape[1]
-        order_of_rows, given = order.expand(rows, -1), width - count
-        tokens = order.new_zeros(rows, width) if known is None else known
-        in_order = tokens.gather(1, order_of_rows)
-        cache = [F.pad(read, (0, 0, 0, count)) for read in network.read(tables, order[:, :given], in_order[:, :given])]
-        means = network.gaussian.means[label]
-        weights, variances = network.gaussian.regressions(order[:, given:])
-        deviations = network.scores_of(self._columns, tokens) - means
-        deviations.scatter_(1, order_of_rows[:, given:], 0)
-        labels = order.new_full((1,), label)
-        for step, position in enumerate(range(given, width)):
-            column, column_of_rows = order[:, position, None], order_of_rows[:, position, None]
-            mean = means[column] + (deviations * weights[:, step]).sum(1, keepdim=True)
-            context = cache[-1][:, :, :, : position + 1]
-            logits = network.cell_logits(tables, context, column, labels, (mean, variances[:, step, None]))
-            cumulative = logits[:, 0].float().softmax(1).cumsum(1)
-            token = torch.searchsorted(cumulative, noise[step, :, None] * cumulative[:, -1:])
-            tokens.scatter_(1, column_of_rows, token)
-            deviations.scatter_(1, column_of_rows, network.scores_of(column, token) - means[column])
-            if position + 1 < width:
-                network.read_next(network.embed(tables, column, token), cache, position + 1)
+    def decode(
+        self, known: np.ndarray, mask: np.ndarray, order: np.ndarray, label: int, noise: Tensor
+    ) -> Tensor:
+        """Tokens [rows, columns], with those under the mask drawn column by column in `order`."""
+        network, tokens, hidden = self.network, self._tensor(known), self._tensor(mask)
+        context = network.read(tokens, hidden * len(order) + torch.arange(len(order), device=self.device))
+        context.hide(F.pad(hidden, (1, 0)))
+        means, labels = network.gaussian.means[label], tokens.new_full((1,), label)
+        deviations = (network.scores_of(tokens) - means) * ~hidden
+        # Rows with the same blanks share their regressions.
+        shared = (mask == mask[0]).all()
+        blanks = mask[: 1 if shared else None, order]
+        first = np.argsort(~blanks, axis=1, kind="stable")[:, : blanks.sum(axis=1).max()]
+        weights, variances = network.gaussian.regressions(self._tensor(order[first]))
+        steps = self._tensor(blanks.cumsum(axis=1) - 1)
+        for position, i in enumerate(order.tolist()):
+            if not mask[:, i].any():
+                continue
+            rows, column = self._tensor(np.flatnonzero(mask[:, i])), tokens.new_full((1,), i)
+            pattern = rows[:1] * 0 if shared else rows
+            step = steps[pattern, position]
+            some = slice(None) if shared else rows
+            mean = means[i] + (deviations[some] * weights[pattern, step]).sum(1, keepdim=True)
+            attended = context.attend(network.questions[column], some)
+            logits = network.cell_logits(attended, column, labels, mean, variances[pattern, step, None])
+            cumulative = (logits[:, 0, : len(self.vocabulary[i])].T / TEMPERATURE).softmax(0).cumsum(0)
+            token = (cumulative[:-1] < noise[i, some]).sum(0)
+            tokens[some, i], deviations[some, i] = token, network.scores[i, token] - means[i]
+            context.add(rows, i + 1, token + network.offsets[i])
         return tokens
 
     def parts(self, cells: np.ndarray) -> tuple[Tensor, Tensor]:
-        tokens = self._tokens(cells)
-        learned = self.network.label_logits(self._context(tokens))[:, 0]
-        linear = self.network.gaussian.class_logits(self.network.scores_of(self._columns, tokens))
+        network, tokens = self.network, self._tensor(self._encode(cells))
+        learned = network.label_logits(network.read(tokens).attend(network.questions[-1:]))[:, 0]
+        linear = network.gaussian.class_logits(network.scores_of(tokens))
         return learned.log_softmax(1), linear.log_softmax(1)
 
     def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -123,50 +123,46 @@ class CellModel(LocalModel):
         return torch.lerp(learned, linear, GAUSSIAN_SHARE).softmax(1).cpu().numpy()
 
     def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self.network.label_attention(self._context(self._tokens(cells))).float().cpu().numpy()
+        context = self.network.read(self._tensor(self._encode(cells)))
+        return context.attention(self.network.questions[-1])[:, 1:].sum(2).cpu().numpy()
 
     def _train(self, backend: LocalBackend, table: Table, job: Job) -> None:
         network, plan = self.network, _plan(backend, table)
-        tokens, labels = self._tokens(table.cells.to_numpy()), self._tensor(table.labels)
-        scores = network.scores_of(self._columns, tokens)
+        tokens, labels = self._tensor(self._encode(table.cells.to_numpy())), self._tensor(table.labels)
+        scores = network.scores_of(tokens)
         network.gaussian.fit(scores.cpu(), labels.cpu(), torch.tensor(_row_weights(table)).float())
         log_prior = self._tensor(np.log(plan.class_prior(table.class_counts), dtype=np.float32))
         width = tokens.shape[1]
 
         def loss(batch: np.ndarray, rng: np.random.Generator) -> Tensor:
-            rows, order = self._tensor(batch), self._tensor(rng.permutation(width))[None]
-            asked = self._tensor(rng.permutation(width)[:CELL_QUESTIONS])
-            seen = self._tensor(rng.integers(int(FEWEST_SEEN * width), width, LABEL_QUESTIONS) + 1)
-            tables, classes, in_order = network.tables(), labels[rows], tokens[rows][:, order[0]]
-            context = network.read(tables, order, in_order)[-1]
-            weights, variances = network.gaussian.regressions(order)
+            rows, order = self._tensor(batch), rng.permutation(width)
+            ranks, asked = order.argsort(), rng.permutation(width)[:CELL_QUESTIONS]
+            seen = rng.integers(int(FEWEST_SEEN * width), width, LABEL_QUESTIONS) + 1
+            visible = np.append(-1, ranks) < np.append(asked, seen)[:, None]
+            questions = self._tensor(np.append(order[asked], [width] * len(seen)))
+            columns, asked = questions[: len(asked)], self._tensor(asked)
+            context = network.read(tokens[rows], self._tensor(ranks)[None])
+            attended = context.attend(network.questions[questions], visible=self._tensor(visible))
+            on_cells, on_label = attended.split([len(asked), len(seen)], dim=1)
+            weights, variances = network.gaussian.regressions(self._tensor(order)[None])
+            classes = labels[rows]
             means = network.gaussian.means[classes]
-            mean = means[:, order[0, asked]] + (scores[rows] - means) @ weights[0, asked].T
-            logits = network.cell_logits(
-                tables, context, order[:, asked], classes, (mean, variances[:, asked]), network.visible(asked, width + 1)
-            )
-            verdicts = network.label_logits(context, network.visible(seen, width + 1)) + log_prior
-            cells_loss = F.cross_entropy(logits.flatten(0, 1), in_order[:, asked].flatten())
+            mean = means[:, columns] + (scores[rows] - means) @ weights[0, asked].T
+            logits = network.cell_logits(on_cells, columns, classes, mean, variances[:, asked])
+            verdicts = network.label_logits(on_label) + log_prior
+            cells_loss = F.cross_entropy(logits.flatten(0, 1), tokens[rows][:, columns].flatten())
             label_loss = F.cross_entropy(verdicts.flatten(0, 1), classes.repeat_interleave(len(seen)))
             return cells_loss + LABEL_WEIGHT * label_loss
 
         rate = backend.learning_rate or LEARNING_RATE
         groups = [
-            {"params": list(network.parameters(recurse=False)), "lr": rate},
+            {"params": list(network.parameters(recurse=False)), "lr": rate, "weight_decay": DECAY},
             {"params": list(network.blocks.parameters()), "lr": BLOCK_RATE * rate * min(1, 64 / self.shape.width)},
         ]
         train(network, groups, loss, table.labels, plan, job)
 
-    @property
-    def _columns(self) -> Tensor:
-        return torch.arange(len(self.vocabulary), device=self.device)[None]
-
-    def _context(self, tokens: Tensor) -> Tensor:
-        return self.network.read(self.network.tables(), self._columns, tokens)[-1]
-
-    def _tokens(self, cells: np.ndarray) -> Tensor:
-        encoded = [t.encode(column) for t, column in zip(self.vocabulary, cells.T, strict=True)]
-        return self._tensor(np.column_stack(encoded))
+    def _encode(self, cells: np.ndarray) -> np.ndarray:
+        return np.column_stack([t.encode(c) for t, c in zip(self.vocabulary, cells.T, strict=True)])
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)

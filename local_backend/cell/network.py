@@ -1,11 +1,11 @@
 """The transformer over cell tokens, which predicts any column or the label from any others.
 
-A row is a start token followed by its cells, in any order. The last block is asked questions
-about them: "which token has this column, in a row of this class?" or "which class is this?".
+The last block is asked questions about the cells it can see: "which token has this column, in a
+row of this class?" or "which class is this?".
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,12 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from local_backend.cell.blocks import Block
+from local_backend.cell.context import Context
 from local_backend.cell.gaussian import Gaussian
 from local_backend.cell.vocabulary import Tokens
 
 IMPOSSIBLE = -1e9
 HEAD_GAIN = 16
 LABEL_GAIN = 16
+TRUST = 1.0
 
 
 @dataclass(frozen=True)
@@ -29,119 +31,81 @@ class Shape:
     heads: int
 
 
-class Tables(NamedTuple):
-    """What the bases and their learned maps come to: each [columns, tokens, width]."""
-
-    embeddings: Tensor
-    heads: Tensor
-
-
 class Network(nn.Module):
+    """Tokens are numbered within their column; [columns, tokens] tensors are padded."""
+
     basis: Tensor  # [columns, tokens, features]
     scores: Tensor  # [columns, tokens]
     log_shares: Tensor  # [columns, tokens]
     variances: Tensor  # [columns], of the scores
+    real: Tensor  # the places in a flattened [columns, tokens] that are not padding
+    offsets: Tensor  # [columns], of each column's tokens in the whole vocabulary
     words: Tensor  # [columns, tokens, width], from the pretrained embeddings
 
     def __init__(self, vocabulary: list[Tokens], shape: Shape) -> None:
         super().__init__()
         columns, width = len(vocabulary), shape.width
-        fixed = {
+        log_shares = _padded([np.log(tokens.shares) for tokens in vocabulary], IMPOSSIBLE)
+        scores = _padded([tokens.scores for tokens in vocabulary])
+        for name, value in {
             "basis": _padded([tokens.basis() for tokens in vocabulary]),
-            "scores": _padded([tokens.scores for tokens in vocabulary]),
-            "log_shares": _padded([np.log(tokens.shares) for tokens in vocabulary], IMPOSSIBLE),
-        }
-        fixed["variances"] = (fixed["log_shares"].exp() * fixed["scores"] ** 2).sum(1) + 0.01
-        for name, value in fixed.items():
+            "scores": scores,
+            "log_shares": log_shares,
+            "variances": (log_shares.exp() * scores**2).sum(1) + 0.01,
+            "real": (log_shares > IMPOSSIBLE).flatten().nonzero()[:, 0],
+            "offsets": torch.tensor([1, *map(len, vocabulary[:-1])]).cumsum(0),
+        }.items():
             self.register_buffer(name, value, persistent=False)
         _, tokens, features = self.basis.shape
         self.register_buffer("words", torch.zeros(columns, tokens, width))
         self.embedding_map = nn.Parameter(torch.zeros(columns, features, width))
         self.head_map = nn.Parameter(torch.zeros(columns, features, width))
         self.questions = nn.Parameter(torch.zeros(columns + 1, width))  # the label's comes last
-        self.start = nn.Parameter(torch.zeros(width))
+        self.start = nn.Parameter(torch.zeros(1, width))
         self.classes = nn.Parameter(torch.zeros(shape.classes, width))
         self.class_head = nn.Parameter(torch.zeros(shape.classes, width))
         self.guess_embedding = nn.Parameter(torch.zeros(columns, width))
-        self.guess_trust = nn.Parameter(torch.ones(columns))
+        self.guess_trust = nn.Parameter(torch.full((columns,), TRUST))
         self.blocks = nn.ModuleList(Block(width, shape.heads) for _ in range(shape.blocks))
         self.gaussian = Gaussian(shape.classes, columns)
 
-    def tables(self) -> Tables:
-        heads = self.basis @ self.head_map * (HEAD_GAIN / self.start.numel()) ** 0.5
-        return Tables(self.words + self.basis @ self.embedding_map, heads)
+    def scores_of(self, tokens: Tensor) -> Tensor:
+        """[rows, columns] to the same."""
+        return self.scores.T.gather(0, tokens)
 
-    def embed(self, tables: Tables, columns: Tensor, tokens: Tensor) -> Tensor:
-        """`tokens` [rows, positions] of `columns` (the same shape, or one row for all)."""
-        flat = columns * self.scores.shape[1] + tokens
-        return F.embedding(flat, tables.embeddings.flatten(0, 1))
-
-    def scores_of(self, columns: Tensor, tokens: Tensor) -> Tensor:
-        return self.scores.take(columns * self.scores.shape[1] + tokens)
-
-    def read(self, tables: Tables, columns: Tensor, tokens: Tensor) -> list[Tensor]:
-        """Each block's keys and values for the start token and the cells."""
-        x = self.embed(tables, columns, tokens)
-        x = torch.cat([self.start.expand(len(x), 1, -1).to(x.dtype), x], dim=1)
-        causal = self.visible(torch.arange(x.shape[1], device=x.device), x.shape[1])
-        read = [self.blocks[0].keys_values(x)]
-        for block, following in zip(self.blocks, self.blocks[1:], strict=False):
-            x = block(x, read[-1], causal)
-            read.append(following.keys_values(x))
-        return read
-
-    def read_next(self, x: Tensor, cache: list[Tensor], position: int) -> None:
-        """Add one embedded cell [rows, 1, width] to each block's cache of keys and values."""
-        for block, keys_values in zip(self.blocks, cache, strict=True):
-            keys_values[:, :, :, position : position + 1] = block.keys_values(x)
-            if block is not self.blocks[-1]:
-                x = block(x, keys_values[:, :, :, : position + 1])
+    def read(self, tokens: Tensor, ranks: Tensor | None = None) -> Context:
+        """Cache rows [rows, columns]. Lower blocks show a cell only those of no higher rank."""
+        if ranks is None:
+            ranks = torch.arange(tokens.shape[1], device=tokens.device)[None]
+        cells = (self.words + self.basis @ self.embedding_map).flatten(0, 1)[self.real]
+        return Context(
+            cast(list[Block], list(self.blocks)),
+            torch.cat([self.start, cells]),
+            F.pad(tokens + self.offsets, (1, 0)),
+            F.pad(ranks, (1, 0), value=-1),
+        )
 
     def cell_logits(
-        self,
-        tables: Tables,
-        context: Tensor,
-        columns: Tensor,
-        labels: Tensor,
-        guess: tuple[Tensor, Tensor],
-        visible: Tensor | None = None,
+        self, attended: Tensor, columns: Tensor, labels: Tensor, mean: Tensor, variance: Tensor
     ) -> Tensor:
-        """[rows, questions, tokens] for `columns` [rows or 1, questions].
-
-        `guess` is the Gaussian's mean and variance for each question's score.
-        """
-        mean, variance = guess
+        """[rows, questions, tokens], given the Gaussian's guess [rows, questions] at each score."""
         x = self.questions[columns] + self.classes[labels][:, None]
-        x = torch.addcmul(x, mean[..., None], self.guess_embedding[columns])
-        x = self._answer(x, context, visible)
-        if len(columns) == 1:
-            learned = torch.einsum("rqw,qtw->rqt", x, tables.heads[columns[0]])
-        else:
-            learned = (tables.heads[columns] @ x[..., None]).squeeze(3)
-        # The log ratio of the Gaussian's density to the score's own, less a constant.
+        x = self._answer(torch.addcmul(x, mean[..., None], self.guess_embedding[columns]), attended)
+        heads = self.basis[columns] @ self.head_map[columns] * (HEAD_GAIN / x.shape[-1]) ** 0.5
+        learned = torch.einsum("rqw,qtw->rqt", x, heads)
+        # The log ratio of the guess's density to the score's own, less a constant.
         z, trust = self.scores[columns], self.guess_trust[columns]
         curve = trust / 2 * (1 / self.variances[columns] - 1 / variance)
         fixed = self.log_shares[columns] + curve[..., None] * z**2
         return torch.addcmul(fixed, (mean * (trust / variance))[..., None], z) + learned
 
-    def label_logits(self, context: Tensor, visible: Tensor | None = None) -> Tensor:
-        """[rows, questions, classes], with equal priors; one question for each row of `visible`."""
-        x = self.questions[-1].expand(context.shape[1], 1 if visible is None else len(visible), -1)
-        gain = (LABEL_GAIN / self.start.numel()) ** 0.5
-        return (self._answer(x, context, visible) @ self.class_head.T).float() * gain
+    def label_logits(self, attended: Tensor) -> Tensor:
+        """[rows, questions, classes], with equal priors."""
+        x = self._answer(self.questions[-1], attended)
+        return (x @ self.class_head.T).float() * (LABEL_GAIN / x.shape[-1]) ** 0.5
 
-    def label_attention(self, context: Tensor) -> Tensor:
-        """Equation 5: the label's attention to each cell in the last block, summed over heads."""
-        x = self.questions[-1].expand(context.shape[1], 1, -1)
-        return self.blocks[-1].attention(x, context[0]).sum(1)[:, 0, 1:]
-
-    @staticmethod
-    def visible(seen: Tensor, positions: int) -> Tensor:
-        """The mask for questions that see the start token and the first `seen` cells."""
-        return (torch.arange(positions, device=seen.device) <= seen[:, None]).float()
-
-    def _answer(self, x: Tensor, context: Tensor, visible: Tensor | None) -> Tensor:
-        return F.layer_norm(self.blocks[-1](x, context, visible), x.shape[-1:])
+    def _answer(self, x: Tensor, attended: Tensor) -> Tensor:
+        return F.layer_norm(cast(Block, self.blocks[-1]).finish(x, attended), x.shape[-1:])
 
 
 def _padded(arrays: list[np.ndarray], fill: float = 0) -> Tensor:
