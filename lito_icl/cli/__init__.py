@@ -1,0 +1,29 @@
+"""The `lito` command. Modules here import pandas and the like inside functions, for quick help."""
+
+import typer
+
+from lito_icl.cli.command import command
+from lito_icl.cli.oversample import oversample
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # rich tracebacks can print variables, and so rows or keys
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def lito() -> None:
+    """Rebalance imbalanced tables with language models.
+
+    Example: lito oversample patients.csv --target diagnosis -o balanced.csv
+    """
+
+
+for function in (oversample,):
+    app.command()(command(function))
+
+
+def main() -> None:
+    app(prog_name="lito")

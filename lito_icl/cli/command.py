@@ -1,0 +1,49 @@
+"""What makes a function a `lito` command: shared groups of options, and errors in one line."""
+
+import dataclasses
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from lito_icl.errors import BackendError, ShortfallError
+
+USER_ERRORS = (ValueError, OSError, ImportError, BackendError, ShortfallError)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """A parameter annotated with a dataclass becomes one option for each of its fields."""
+    parameters = inspect.signature(function).parameters
+    groups = {
+        name: parameter.annotation
+        for name, parameter in parameters.items()
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            try:
+                function(**values)
+            except USER_ERRORS as error:
+                tell(f"Error: {' '.join(str(error).splitlines())}")
+                raise typer.Exit(1) from error
+
+    options = [parameter for name, parameter in parameters.items() if name not in groups]
+    for group in groups.values():
+        options += inspect.signature(group).parameters.values()
+    keywords = [option.replace(kind=inspect.Parameter.KEYWORD_ONLY) for option in options]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {option.name: option.annotation for option in options}
+    return run
+
+
+def tell(message: str) -> None:
+    """Say something that is not a result, on standard error."""
+    typer.echo(message, err=True)

@@ -1,0 +1,225 @@
+"""The options that commands share. Heavy libraries load only once a command runs."""
+
+import functools
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from lito_icl.cli.command import tell
+
+if TYPE_CHECKING:
+    from lito_icl import LITO
+    from lito_icl.files import Dataset
+
+INPUT, METHOD, MODEL, LOCAL, API = "Input", "Method", "Model", "Local backend", "OpenAI backend"
+
+
+def option(panel: str, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **settings)
+
+
+Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The table to read."""
+
+    file: Annotated[
+        Path, typer.Argument(metavar="IN", help="A .csv, .tsv (also .gz), .parquet or .xlsx file.")
+    ]
+    target: Annotated[
+        str, option(INPUT, "The column that holds the classes.", "--target", "-t", metavar="COLUMN")
+    ]
+    separator: Annotated[
+        str | None, option(INPUT, "Between cells: one character, or 'tab'.", metavar="CHAR")
+    ] = None
+    charset: Annotated[
+        str | None, option(INPUT, "If not Unicode or Windows-1252: cp1251, say.", metavar="NAME")
+    ] = None
+    sheet: Annotated[str | None, option(INPUT, "The workbook's sheet.", metavar="NAME")] = None
+    header_line: Annotated[
+        int | None, option(INPUT, "The line that names the columns.", metavar="N", min=1)
+    ] = None
+
+    def read(self) -> "Dataset":
+        from lito_icl.files import Reading, read_dataset
+
+        separator = "\t" if self.separator in ("tab", r"\t") else self.separator
+        reading = Reading(separator, self.charset, self.sheet, self.header_line)
+        data = read_dataset(self.file, self.target, reading)
+        tell(data.summary)
+        return data
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The sampler and its backend. An option left out keeps the library's default."""
+
+    method: Annotated[
+        Literal["conditional", "borderline"],
+        option(METHOD, "Generate whole rows, or convert real rows of other classes."),
+    ] = "conditional"
+    authenticate: Annotated[
+        bool, option(METHOD, "Keep only drafts that the model assigns to their class.")
+    ] = True
+    ratio: Annotated[
+        float | None,
+        option(METHOD, "Fill classes to this share of the largest.", metavar="R", min=0, max=1),
+    ] = None
+    count: Annotated[
+        list[str] | None, option(METHOD, "A class's final size. Repeatable.", metavar="CLASS=N")
+    ] = None
+    seed: Annotated[
+        int, option(METHOD, "The same seed gives the same rows.", metavar="N", min=0)
+    ] = 0
+    step: Annotated[
+        int | None, option(METHOD, "Borderline: columns blanked in a round.", metavar="K", min=1)
+    ] = None
+    max_rounds: Annotated[
+        int | None, option(METHOD, "Borderline: most rounds for one row.", metavar="N", min=1)
+    ] = None
+    order: Annotated[
+        Literal["importance", "random"], option(METHOD, "Borderline: which columns go first.")
+    ] = "importance"
+    kind: Annotated[
+        list[str] | None,
+        option(
+            INPUT,
+            "number, date, date:%d/%m/%Y, category, identifier or ignore. Repeatable.",
+            metavar="COLUMN=KIND",
+        ),
+    ] = None
+    bound: Annotated[
+        list[str] | None,
+        option(
+            METHOD,
+            "Limits for new values: age=18..65 or age=18.. Repeatable.",
+            metavar="COLUMN=A..B",
+        ),
+    ] = None
+    backend: Annotated[
+        Literal["local", "openai"] | None,
+        option(
+            MODEL, "local (the default) keeps all rows here; openai sends examples to a server."
+        ),
+    ] = None
+    model: Annotated[
+        str | None, option(MODEL, "The model's name, or for local a folder.", metavar="NAME")
+    ] = None
+    setting: Annotated[
+        list[str] | None,
+        option(
+            MODEL, "Any other setting of the backend. Repeatable.", "--set", metavar="NAME=JSON"
+        ),
+    ] = None
+    encoding: Annotated[
+        Literal["cell", "text"] | None, option(LOCAL, "A token for each cell, or rows as text.")
+    ] = None
+    device: Annotated[str | None, option(LOCAL, "auto, cpu, cuda or mps.", metavar="NAME")] = None
+    steps: Annotated[int | None, option(LOCAL, "Training steps.", metavar="N", min=1)] = None
+    base_url: Annotated[str | None, option(API, "Any compatible server.", metavar="URL")] = None
+    context_tokens: Annotated[
+        int | None, option(API, "The model's context window.", metavar="N", min=1)
+    ] = None
+    max_total_tokens: Annotated[
+        int | None, option(API, "The run's budget.", metavar="N", min=1)
+    ] = None
+    cache_dir: Annotated[Path | None, option(API, "Where replies are kept.", metavar="DIR")] = None
+    templates: Annotated[
+        Path | None, option(API, "A folder of your own prompt templates.", metavar="DIR")
+    ] = None
+    progress: Annotated[bool, typer.Option(help="Show progress bars.")] = True
+
+    def sampler(self, data: "Dataset") -> "LITO":
+        from lito_icl import LITO
+
+        kinds = {data.column(name, "--kind"): kind for name, kind in _pairs("--kind", self.kind)}
+        bounds = {data.column(n, "--bound"): _limits(v) for n, v in _pairs("--bound", self.bound)}
+        return LITO(
+            self._backend(),
+            method=self.method,
+            authenticate=self.authenticate,
+            sampling_strategy=self._sampling_strategy(),
+            random_state=self.seed,
+            step=self.step,
+            max_rounds=self.max_rounds,
+            order=self.order,
+            kinds=data.kinds | kinds,
+            bounds=bounds,
+            progress=self.progress,
+        )
+
+    def _backend(self) -> Any:
+        import lito_icl
+
+        chosen = self.backend or "local"
+        settings = {} if self.model is None else {"model": self.model}
+        for owner, names in BACKEND_OPTIONS.items():
+            given = {name: value for name in names if (value := getattr(self, name)) is not None}
+            if given and owner != chosen:
+                raise ValueError(
+                    f"--{next(iter(given)).replace('_', '-')} needs --backend {owner}."
+                )
+            settings |= given
+        settings |= {n.replace("-", "_"): _json(text) for n, text in _pairs("--set", self.setting)}
+        backend = lito_icl.LocalBackend if chosen == "local" else lito_icl.OpenAIBackend
+        return backend().set_params(**settings)
+
+    def _sampling_strategy(self) -> Any:
+        if self.ratio is not None and self.count:
+            raise ValueError("Give --ratio or --count, not both.")
+        if self.count:
+            return functools.partial(_final_counts, _pairs("--count", self.count))
+        return functools.partial(_share_of_largest, 1 if self.ratio is None else self.ratio)
+
+
+BACKEND_OPTIONS = {
+    "local": ("encoding", "device", "steps"),
+    "openai": ("base_url", "context_tokens", "max_total_tokens", "cache_dir", "templates"),
+}
+
+
+# Strategies are functions of y, so that they also suit the folds of an evaluation.
+def _share_of_largest(ratio: float, y: Any) -> dict[Any, int]:
+    counts = Counter(y.tolist())
+    return {label: max(n, round(ratio * max(counts.values()))) for label, n in counts.items()}
+
+
+def _final_counts(wanted: list[tuple[str, str]], y: Any) -> dict[Any, int]:
+    from lito_icl.table.schema import find_name
+
+    counts = Counter(y.tolist())
+    labels = {str(label): label for label in counts}
+    for _, count in wanted:
+        if not count.isdecimal():
+            raise ValueError(f"--count needs a whole number of rows, not {count!r}.")
+    return dict(counts) | {labels[find_name(n, labels, "--count")]: int(c) for n, c in wanted}
+
+
+def _pairs(flag: str, texts: list[str] | None) -> list[tuple[str, str]]:
+    # Column names and classes may hold "=", as in ">=50K"; of the values, only JSON may.
+    split = str.partition if flag == "--set" else str.rpartition
+    pairs = [split(text, "=")[::2] for text in texts or ()]
+    for text, (name, value) in zip(texts or (), pairs, strict=True):
+        if not name or not value:
+            raise ValueError(f"{flag} needs the form NAME=VALUE, not {text!r}.")
+    return pairs
+
+
+def _limits(text: str) -> tuple[str | None, str | None]:
+    low, dots, high = text.partition("..")
+    if not dots:
+        raise ValueError(f"--bound needs limits such as 18..65, 18.. or ..65, not {text!r}.")
+    return low or None, high or None
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return text

@@ -1,0 +1,17 @@
+"""Table files: read as they were typed, written whole or not at all."""
+
+from lito_icl.files.dataset import MARKER, Dataset, read_dataset
+from lito_icl.files.output import Output
+from lito_icl.files.paths import atomic, check_writable, unused_path
+from lito_icl.files.table_file import Reading
+
+__all__ = [
+    "MARKER",
+    "Dataset",
+    "Output",
+    "Reading",
+    "atomic",
+    "check_writable",
+    "read_dataset",
+    "unused_path",
+]

@@ -1,0 +1,154 @@
+"""From a file to the X and y that a sampler takes, and new rows back to the file's spelling."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_string_dtype
+
+from lito_icl.files.formats import format_of
+from lito_icl.files.table_file import Reading, TableFile
+from lito_icl.table.schema import find_name
+from lito_icl.table.spelling import is_blank
+
+MARKER = "lito_synthetic"
+SAVED_INDEX = re.compile(r"__index_level_[0-9]+__")  # how pandas names its index in Parquet
+NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A file's features and labels. Text is trimmed, and an empty cell is a missing value."""
+
+    path: Path
+    file: TableFile
+    cells: pd.DataFrame  # all of the file's columns, numbered from zero
+    target: str
+
+    @property
+    def X(self) -> pd.DataFrame:
+        return self.cells.drop(columns=[self.target, MARKER], errors="ignore")
+
+    @property
+    def y(self) -> pd.Series:
+        return self.cells[self.target]
+
+    @property
+    def synthetic(self) -> np.ndarray | None:
+        """Which rows an earlier run marked as new, or None if the file has no marker column."""
+        if MARKER not in self.cells:
+            return None
+        marks = pd.to_numeric(self.cells[MARKER], errors="coerce")
+        if not marks.isin([0, 1]).all():
+            raise ValueError(f"{MARKER} must be 0 or 1 in every row of {self.path}.")
+        return marks.to_numpy(dtype=bool)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """What the file itself says about its columns."""
+        return {name: "identifier" for name in self.cells if SAVED_INDEX.fullmatch(name)}
+
+    @property
+    def summary(self) -> str:
+        rows, columns = self.cells.shape
+        notes = f" ({', '.join(self.file.notes)})" if self.file.notes else ""
+        return f"Read {rows:,} rows and {columns:,} columns from {self.path}{notes}."
+
+    def column(self, name: str, flag: str) -> str:
+        """The feature that the user means by `name`."""
+        return _find_column(name, [n for n in self.cells if n != self.target], flag)
+
+    def as_typed(self, name: str, new: pd.Series) -> pd.Series:
+        """New values with the padding that real ones have, so that both read alike."""
+        typed, trimmed = self.file.rows[self.cells.columns.get_loc(name)], self.cells[name]
+        if not is_string_dtype(typed.dtype) or infer_dtype(trimmed) != "string":
+            return new
+        pairs = pd.DataFrame({"trimmed": trimmed, "typed": typed.array}).dropna()
+        if (pairs["trimmed"] == pairs["typed"]).all():
+            return new
+        commonest = dict(reversed(pairs.value_counts().index.tolist()))
+        return new.map(lambda text: commonest.get(text, text))
+
+
+def read_dataset(path: Path, target: str, reading: Reading) -> Dataset:
+    """Raises a ValueError that names the cause rather than guess at a doubtful file."""
+    if not path.exists() or path.is_dir():
+        raise FileNotFoundError(f"There is no file {path}.")
+    reader = format_of(path)
+    try:
+        file = reader.read(path, reading)
+        names = [_trim(name) or f"Unnamed: {i}" for i, name in enumerate(file.header)]
+        target = _find_target(target, names, file)
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"It has duplicate column names: {repeated}. Rename or drop them.")
+        cells = pd.DataFrame({name: _trimmed(file.rows[i]) for i, name in enumerate(names)})
+        _check_labels(cells[target])
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    return Dataset(path, file, cells.reset_index(drop=True), target)
+
+
+def _trim(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def _trimmed(values: pd.Series) -> pd.Series:
+    if values.dtype == object:  # a sheet's column may mix text with other types
+        cells = [(_trim(v) or None) if isinstance(v, str) else v for v in values]
+        return pd.Series(cells, index=values.index, dtype=object)
+    if not isinstance(values.dtype, pd.StringDtype):
+        return values
+    texts = values.str.strip()
+    if texts.str.contains("[^ -~]").any():
+        texts = texts.str.normalize("NFC")
+    return texts.mask(texts == "")
+
+
+def _find_column(wanted: str, names: list[str], flag: str) -> str:
+    alike = [name for name in names if name.casefold() == _trim(wanted).casefold()]
+    return alike[0] if len(alike) == 1 else find_name(wanted, names, flag)
+
+
+def _find_target(wanted: str, names: list[str], file: TableFile) -> str:
+    try:
+        return _find_column(wanted, names, "--target")
+    except ValueError as error:
+        if len(names) == 1:
+            raise ValueError(f"It has one column, {names[0][:60]!r}. Set --separator.") from error
+        for number, row in file.rows.head(20).iterrows():
+            if _trim(wanted).casefold() in (_trim(str(cell)).casefold() for cell in row):
+                raise ValueError(
+                    f"{error} If line {number} is the header, set --header-line {number}."
+                ) from error
+        raise
+
+
+def _check_labels(labels: pd.Series) -> None:
+    """Refuse labels that would make a class out of a gap, a measurement or a slip."""
+    classes = labels.dropna().drop_duplicates()
+    stated = classes[~is_blank(classes)].astype(str)
+    numeric = len(stated) > 1 and all(map(NUMBER.fullmatch, stated))
+    missing = is_blank(labels) if numeric else labels.isna()
+    if missing.any():
+        raise ValueError(
+            f"{labels.name!r} has no class on line {missing.idxmax()} "
+            f"({missing.sum():,} in all). Remove or label such rows."
+        )
+    seen: dict[Any, Any] = {}
+    for line, label in classes.items():
+        meaning = float(str(label).replace(",", ".")) if numeric else str(label).casefold()
+        if isinstance(meaning, float) and not meaning.is_integer():
+            raise ValueError(
+                f"{labels.name!r} is continuous ({label} on line {line}), and oversampling "
+                "needs classes."
+            )
+        if seen.setdefault(meaning, label) != label:
+            raise ValueError(
+                f"{labels.name!r} has both {seen[meaning]!r} and, on line {line}, {label!r}. "
+                "Spell each class one way, and different classes differently."
+            )

@@ -1,0 +1,120 @@
+"""CSV and TSV, plain or gzipped. Every cell is read as text, so that it can be written back."""
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from charset_normalizer import from_bytes
+from clevercsv import Detector
+
+from lito_icl.files.paths import ending
+from lito_icl.files.table_file import CHUNK_ROWS, Line, Reading, TableFile, find_table
+
+# Other code pages cannot be told apart in a table that is mostly digits.
+CHARSETS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 200_000
+MAX_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str = ","
+    charset: str = "utf-8"
+    line_end: str = "\n"
+
+
+def read(path: Path, reading: Reading) -> TableFile:
+    content = _content(path)
+    charset = reading.charset or _charset(content)
+    try:
+        sample = _open(content, charset).read(SAMPLE_CHARACTERS)
+        if "\0" in sample:
+            raise ValueError("It is not plain text. If it is UTF-16, set --charset utf-16-le.")
+        separator = reading.separator or _separator(sample)
+        if len(separator) != 1:
+            raise ValueError(f"--separator must be one character or 'tab', not {separator!r}.")
+        table = find_table(_lines(_open(content, charset), separator), reading.header_line, str)
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"It cannot be read as {charset} ({error}). Set --charset.") from error
+    line_end = re.search("\r\n|\n|\r", sample)
+    dialect = Dialect(separator, codecs.lookup(charset).name, line_end[0] if line_end else "\n")
+    notes = [SEPARATORS.get(separator, repr(separator)), dialect.charset, *table.notes]
+    return replace(table, style=dialect, notes=notes)
+
+
+def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) -> None:
+    dialect = source.style if isinstance(source.style, Dialect) else Dialect()
+    separator = "\t" if ending(path).lower().startswith(".tsv") else dialect.separator
+    opener: Any = gzip.open if _is_gzipped(path) else open
+    with opener(path, "wt", encoding=dialect.charset, newline="") as file:
+        # csv quotes only the line breaks that are in its own line end, so it is given both.
+        lines = _LineEnds(file, dialect.line_end)
+        writer = csv.writer(lines, delimiter=separator, lineterminator="\r\n")
+        writer.writerow(header)
+        for start in range(0, len(rows), CHUNK_ROWS):
+            chunk = rows.iloc[start : start + CHUNK_ROWS]
+            writer.writerows(chunk.astype(str).mask(chunk.isna(), "").to_numpy().tolist())
+
+
+@dataclass
+class _LineEnds:
+    file: io.TextIOBase
+    line_end: str
+
+    def write(self, line: str) -> None:
+        self.file.write(line[:-2] + self.line_end)
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _content(path: Path) -> bytes:
+    opener: Any = gzip.open if _is_gzipped(path) else open
+    content = io.BytesIO()
+    try:
+        with opener(path, "rb") as file:
+            while block := file.read(2**24):
+                if content.tell() + len(block) > MAX_BYTES:
+                    raise ValueError(f"It holds over {MAX_BYTES:,} bytes of text. Use Parquet.")
+                content.write(block)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"It is not a whole gzip file: {error}") from error
+    return content.getvalue()
+
+
+def _charset(content: bytes) -> str:
+    match = from_bytes(content, cp_isolation=CHARSETS, preemptive_behaviour=False).best()
+    if match is None:
+        raise ValueError("It is not text in Unicode or Windows-1252. Set --charset.")
+    return {"utf_8": "utf-8-sig" if match.bom else "utf-8"}.get(match.encoding, match.encoding)
+
+
+def _open(content: bytes, charset: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), charset, newline="")
+
+
+def _separator(sample: str) -> str:
+    lines = "".join(itertools.islice(io.StringIO(sample, newline=None), SAMPLE_LINES))
+    dialect = Detector().detect(lines, delimiters=SEPARATORS) if lines.strip() else None
+    return (dialect and dialect.delimiter) or ","
+
+
+def _lines(text: io.TextIOWrapper, separator: str) -> Iterator[Line]:
+    reader, number = csv.reader(text, delimiter=separator, strict=True), 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"Line {number} has a stray or unclosed quote ({error}).") from error
