@@ -15,7 +15,8 @@ from lito_icl.files.formats import format_of
 from lito_icl.files.paths import atomic, check_writable
 from lito_icl.table import Schema
 from lito_icl.table.forms import Dates
-from lito_icl.table.spelling import TextDates, TextNumbers
+from lito_icl.table.text_dates import TextDates
+from lito_icl.table.text_numbers import TextNumbers
 
 EXACT_DIGITS = 15
 

@@ -1,18 +1,21 @@
 """Numbers and dates that arrived as text: reading them, and writing new ones the same way."""
 
-import re
-import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
-from lito_icl.table.forms import Dates, Form
+from lito_icl.table.text_dates import LIKE_A_DATE, TextDates, date_candidates, date_form
+from lito_icl.table.text_numbers import TextNumbers, number_candidates, number_form
 
-BLANKS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none"]
-SEPARATORS = [(".", ""), (".", ","), (",", ""), (",", ".")]  # decimal mark, thousands mark
-AFFIXES = re.compile(r"[-+]?([$€£¥]\s?)?.*?(\s?[%$€£¥])?", re.DOTALL)
+BLANKS = ["", "?", "-", "--", ".", "\u2013", "\u2014", "\\n", "<na>"]
+BLANKS += ["na", "n/a", "#n/a", "n.a.", "nan", "nat", "null", "none"]
+MOSTLY = 0.8  # the share of distinct values from which the others are taken for slips
+ENOUGH_VALUES = 8  # fewer do no harm as a category
+LIKE_A_SCALE = "[^0-9]*(?:1?[0-9]|20)[^0-9]*"  # as in 1, 2, ..., 10, "more"
+SAMPLE = 2000
+
+TextForm = TextNumbers | TextDates
 
 
 def is_blank(texts: pd.Series) -> pd.Series:
@@ -20,83 +23,73 @@ def is_blank(texts: pd.Series) -> pd.Series:
     return texts.isna() | texts.astype(str).str.strip().str.lower().isin(BLANKS)
 
 
-@dataclass(frozen=True)
-class TextNumbers:
-    decimal: str = "."
-    thousands: str = ""
-    prefix: str = ""
-    suffix: str = ""
-    places: int | None = None  # where every value has the same number of decimals
-    kind: str = "number"
+def text_form(name: str, texts: pd.Series, kind: str | None = None) -> TextForm | None:
+    """The spelling that all of `texts` (distinct, stripped, none blank) share, if any.
 
-    def to_floats(self, values: pd.Series) -> np.ndarray:
-        texts = values.astype(str).str.strip()
-        for mark in filter(None, (self.prefix, self.suffix, self.thousands)):
-            texts = texts.str.replace(mark, "", regex=False)
-        numbers = pd.to_numeric(texts.str.replace(self.decimal, ".", regex=False), errors="coerce")
-        return numbers.to_numpy(dtype=float, na_value=np.nan, copy=True)
-
-    def from_floats(self, floats: np.ndarray) -> pd.Series:
-        marks = str.maketrans({".": self.decimal, ",": self.thousands})
-        layout = ",.16g" if self.places is None else f",.{self.places}f"
-        digits = [format(float(f"{abs(value):.15g}"), layout).translate(marks) for value in floats]
-        signs = np.where(floats < 0, "-", "")
-        texts = [f"{s}{self.prefix}{d}{self.suffix}" for s, d in zip(signs, digits, strict=True)]
-        return pd.Series(texts, dtype=object)
-
-    def pattern(self) -> str:
-        whole = r"(?:0|[1-9][0-9]*)"
-        if self.thousands:
-            whole = rf"(?:{whole}|[1-9][0-9]{{0,2}}(?:{re.escape(self.thousands)}[0-9]{{3}})+)"
-        point = re.escape(self.decimal)
-        number = rf"(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
-        return rf"[-+]?(?:{re.escape(self.prefix)}{number}{re.escape(self.suffix)}|[iI]nf)"
+    `kind` is "number", "number:" and the decimal mark, "date", or "date:" and a strftime layout.
+    A few words among numbers or dates do not count. Raises a ValueError where the texts can be
+    read in two ways, or are spelled in two.
+    """
+    kind, _, detail = (kind or "").partition(":")
+    if kind == "number" and detail not in ("", ".", ","):
+        raise ValueError(f"The kind of {name!r} can be 'number:.' or 'number:,', not {detail!r}.")
+    # Dates first, since 20240305 is a number too.
+    form: TextForm | None = None
+    if kind != "number":
+        form = date_form(name, texts, detail)
+    if form is None and kind != "date":
+        form = number_form(name, texts, detail)
+    return form or _form_of_most(name, texts, kind, detail)
 
 
-@dataclass(frozen=True)
-class TextDates:
-    layout: str  # as for strftime
-    kind: str = "date"
-
-    def to_floats(self, values: pd.Series) -> np.ndarray:
-        texts = values.astype(str).str.strip()
-        stamps = pd.to_datetime(texts, format=self.layout, errors="coerce", utc=True)
-        return Dates().to_floats(stamps)
-
-    def from_floats(self, floats: np.ndarray) -> pd.Series:
-        return Dates("UTC").from_floats(floats).dt.strftime(self.layout).astype(object)
-
-
-def text_form(name: str, texts: pd.Series) -> Form | None:
-    """The spelling that all of `texts` (distinct, stripped, none blank) share, if any."""
-    return _number_form(texts) or _date_form(name, texts)
-
-
-def _number_form(texts: pd.Series) -> TextNumbers | None:
-    affixes = AFFIXES.fullmatch(texts.iloc[0])
-    prefix, suffix = affixes.groups("") if affixes else ("", "")
-    for decimal, thousands in SEPARATORS:
-        pattern = TextNumbers(decimal, thousands, prefix, suffix).pattern()
-        if re.fullmatch(pattern, texts.iloc[0]) and texts.str.fullmatch(pattern).all():
-            fractions = texts.str.removesuffix(suffix).str.partition(decimal)[2]
-            lengths = fractions.str.len().unique()
-            fixed = len(lengths) == 1 and not texts.str.contains("[eE]").any()
-            return TextNumbers(
-                decimal, thousands, prefix, suffix, int(lengths[0]) if fixed else None
-            )
-    return None
-
-
-def _date_form(name: str, texts: pd.Series) -> TextDates | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pandas warns when a date contradicts `dayfirst`
-        guesses = [guess_datetime_format(texts.iloc[0], dayfirst=first) for first in (False, True)]
-    layouts = [g for g in dict.fromkeys(guesses) if g and "%Y" in g and not re.match("%Y.?%d", g)]
-    fitting = [f for f in map(TextDates, layouts) if not np.isnan(f.to_floats(texts)).any()]
-    if len(fitting) > 1:
+def _form_of_most(name: str, texts: pd.Series, kind: str, detail: str) -> TextForm | None:
+    """One "unknown" or slip of the finger must not turn measurements into identifiers."""
+    sample = texts.iloc[:: len(texts) // SAMPLE + 1]
+    whole_form: Callable[[str, pd.Series, str], TextForm | None]
+    if kind != "date" and (forms := _number_forms_of_most(sample, detail)):
+        what, whole_form = "numbers", number_form
+    elif kind != "number" and (forms := _date_forms_of_most(sample, detail)) is not None:
+        what, whole_form = "dates", date_form
+    else:
+        return None
+    best = max(forms, key=lambda form: form.fits(sample).sum(), default=None)
+    fits = best.fits(texts) if best else np.zeros(len(texts), bool)
+    # A word or #DIV/0! is missing, but digits in another spelling are a value that would be lost.
+    others = texts[~fits & texts.str.contains(r"\d") & ~texts.str.startswith("#")]
+    if fits.any() and (kind or others.empty):
+        return whole_form(name, texts[fits], detail)
+    odd = (others if len(others) else texts).iloc[0][:60]
+    if not fits.any():
         raise ValueError(
-            f"The dates in {name!r}, such as {texts.iloc[0]!r}, could have the day or the month "
-            f"first. Say which by setting the column's kind to 'date:{fitting[0].layout}' or "
-            f"'date:{fitting[1].layout}'."
+            f"{name!r} holds {what} in a spelling that cannot be read, such as {odd!r}. Write them "
+            "plainly (1234.5, 2024-03-05), or set the column's kind to 'category' or 'ignore'."
         )
-    return fitting[0] if fitting else None
+    raise ValueError(
+        f"{name!r} holds {what} such as {texts[fits].iloc[0]!r}, but also {odd!r}. Spell them all "
+        f"one way, or set the column's kind to '{what[:-1]}' (the others count as missing) or "
+        "'category'."
+    )
+
+
+def _number_forms_of_most(sample: pd.Series, decimal: str) -> list[TextForm] | None:
+    """The candidates, if most texts are numbers in one spelling or another."""
+    forms = number_candidates(sample, decimal)
+    if not forms or sample.str.fullmatch("0[0-9]+|[+][0-9]{7,}").any():  # codes
+        return None
+    bare = sample.str.replace("[$€£¥%]", "", regex=True).str.strip()
+    usual = [TextNumbers(".", ",").fits(bare), TextNumbers(",", ".").fits(bare)]
+    alike = np.any([*usual, *(form.fits(sample) for form in forms)], axis=0)
+    is_scale = sample[alike].str.fullmatch(LIKE_A_SCALE).all()
+    return [*forms] if _is_mostly(alike) and not is_scale else None
+
+
+def _date_forms_of_most(sample: pd.Series, layout: str) -> list[TextForm] | None:
+    """The candidates, perhaps none, if most texts are dates in one spelling or another."""
+    forms = [form for form in date_candidates(sample, layout) if "%d" in form.layout]
+    usual = sample.str.fullmatch(LIKE_A_DATE).to_numpy(bool)
+    alike = np.any([usual, *(form.fits(sample) for form in forms)], axis=0)
+    return [*forms] if _is_mostly(alike) else None
+
+
+def _is_mostly(alike: np.ndarray) -> bool:
+    return bool(alike.sum() >= ENOUGH_VALUES and alike.mean() >= MOSTLY)

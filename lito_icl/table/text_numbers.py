@@ -1,0 +1,163 @@
+"""Numbers as people type them: 1,234.50 and 1 234,5, -$3 and (3), 12% and 70 kg."""
+
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+SPACES = " \u00a0\u202f"
+GROUPING = SPACES + "'\u2019"
+MARKS = [(".", ""), (".", ","), (",", ""), (",", ".")]  # the decimal mark and the thousands mark
+MARKS += [(decimal, thousands) for thousands in GROUPING for decimal in ".,"]
+MINUS = "-\u2212\u2013"
+CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
+UNIT = f"(?:[%‰]|{CURRENCY}|[A-Za-zµ°][A-Za-z/²³]{{0,7}})"
+PARTS = re.compile(
+    rf"[{MINUS}(+]?(?P<prefix>{CURRENCY}[{SPACES}]?)?[{MINUS}(]?"
+    rf"[0-9.,][0-9.,{GROUPING}]*?(?:[eE][-+]?[0-9]+)?\)?(?P<suffix>[{SPACES}]?{UNIT})?[-)]?"
+)
+INFINITY = "[-+]?(?:inf|Inf|INF|infinity|Infinity)"
+THREE_DIGITS_AFTER = "[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*"  # a fraction, or thousands?
+SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class TextNumbers:
+    decimal: str = "."
+    thousands: str = ""
+    prefix: str = ""
+    suffix: str = ""
+    negative: str = "-{prefix}{digits}{suffix}"
+    places: int = 0  # the fewest decimals that a value has
+    exponent: str = ""  # "e" or "E" where every value has one
+    guessed: bool = False  # every value is like 1.234, and new ones will be, whatever it means
+    kind: str = "number"
+
+    def to_floats(self, values: pd.Series) -> np.ndarray:
+        texts = values.astype(str).str.strip()
+        texts = texts.where(self.fits(texts), "nan")
+        if self.suffix:  # at the end only: a unit's letter may also be in "nan" or "1e3"
+            texts = texts.str.replace(
+                f"([0-9.,)]){_escape(self.suffix)}([-)]?)$", r"\1\2", regex=True
+            )
+        for mark in filter(None, (self.prefix, self.thousands)):
+            texts = texts.str.replace(mark, "", regex=False)
+        if not self.negative.startswith("-"):
+            texts = texts.str.replace(f"^[({MINUS[1:]}]([^)]*)\\)?$", r"-\1", regex=True)
+            texts = texts.str.replace("^(.*)-$", r"-\1", regex=True)
+        texts = texts.str.replace(self.decimal, ".", regex=False)
+        return texts.to_numpy(dtype=object).astype(float)
+
+    def from_floats(self, floats: np.ndarray) -> pd.Series:
+        marks = str.maketrans({".": self.decimal, ",": self.thousands})
+        texts = [
+            (self.negative if value < 0 else "{prefix}{digits}{suffix}").format(
+                prefix=self.prefix,
+                digits=self._digits(abs(value)).translate(marks),
+                suffix=self.suffix,
+            )
+            for value in floats.tolist()
+        ]
+        return pd.Series(texts, dtype=object)
+
+    def fits(self, texts: pd.Series) -> np.ndarray:
+        layouts = dict.fromkeys(
+            ["{prefix}{digits}{suffix}", "-{prefix}{digits}{suffix}", self.negative]
+        )
+        return _matches(texts, "|".join([r"\+?" + "|".join(map(self.pattern, layouts)), INFINITY]))
+
+    def pattern(self, layout: str) -> str:
+        """A regular expression for numbers with their sign and affixes laid out so."""
+        whole = "(?:0|[1-9][0-9]*)"  # a leading zero makes a code
+        if mark := _escape(self.thousands):
+            lakhs = "(?:,[0-9]{2})*" if mark == "," else ""
+            whole = f"(?:{whole}|[1-9][0-9]{{0,2}}{lakhs}(?:{mark}[0-9]{{3}})+)"
+        point = f"[{self.decimal}]"
+        digits = f"(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?"
+        text = layout.format(prefix=self.prefix, digits="#", suffix=self.suffix)
+        return _escape(text).replace("#", digits)
+
+    def _digits(self, value: float) -> str:
+        number = Decimal(repr(value)).normalize()
+        if self.exponent:
+            return format(
+                value, f".{max(self.places, len(number.as_tuple().digits) - 1)}{self.exponent}"
+            )
+        return format(number, f",.{max(self.places, -int(number.as_tuple().exponent))}f")
+
+
+NEGATIVES = [
+    *(minus + "{prefix}{digits}{suffix}" for minus in MINUS),
+    *("{prefix}" + minus + "{digits}{suffix}" for minus in MINUS),
+    "({prefix}{digits}{suffix})",
+    "{prefix}({digits}){suffix}",
+    "{prefix}{digits}{suffix}-",
+]
+
+
+def number_form(name: str, texts: pd.Series, decimal: str = "") -> TextNumbers | None:
+    """The spelling that all of `texts` share. `decimal` is the decimal mark, if it is known."""
+    if _matches(texts, r"\+[0-9]{7,}").all():  # telephone numbers
+        return None
+    forms = number_candidates(texts, decimal)
+    form = next(
+        (f for f in forms if f.fits(texts.head(SAMPLE)).all() and f.fits(texts).all()), None
+    )
+    if form is None:
+        return None
+    return _with_places(form if decimal else _settled(name, texts, form), texts)
+
+
+def number_candidates(texts: pd.Series, decimal: str) -> list[TextNumbers]:
+    """Spellings to try, the plainest first, with the commonest affixes."""
+    found = [match for match in map(PARTS.fullmatch, texts.head(SAMPLE)) if match]
+    if not found:
+        return []
+    affixes = [match.groups("") for match in found]
+    prefix, suffix = max(dict.fromkeys(affixes), key=affixes.count)
+    signed = texts[_matches(texts, f"[^0-9]*[{MINUS}(].*|.*-")].head(SAMPLE)
+    forms = []
+    for marks in (marks for marks in MARKS if decimal in ("", marks[0])):
+        form = TextNumbers(*marks, prefix, suffix)
+        used = (n for n in NEGATIVES if any(map(re.compile(form.pattern(n)).fullmatch, signed)))
+        forms.append(replace(form, negative=next(used, form.negative)) if len(signed) else form)
+    return forms
+
+
+def _settled(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
+    """`form`, or its rival, where every mark is followed by three digits as in 1.234."""
+    doubtful = _matches(texts, THREE_DIGITS_AFTER)
+    plain = _matches(texts, "[^0-9]*[0-9]{1,3}[^0-9.,]*")
+    if not doubtful.any() or not (doubtful | plain).all():
+        return form
+    if not plain.any():
+        return replace(form, guessed=True)
+    mark, other = ",." if form.thousands else ".,"
+    # Whoever writes 7 for 7.000 would not write 1.250 for 1.25.
+    if _matches(texts[doubtful], ".*0[^0-9]*").any():
+        return replace(form, decimal=other, thousands=mark)
+    raise ValueError(
+        f"In {name!r}, {texts[doubtful].iloc[0]!r} could be a fraction or thousands. Set the "
+        f"column's kind to 'number:{mark}' for a fraction or 'number:{other}' for thousands."
+    )
+
+
+def _with_places(form: TextNumbers, texts: pd.Series) -> TextNumbers:
+    sample = texts.iloc[:: len(texts) // (10 * SAMPLE) + 1]
+    numbers = [text for text in sample if not re.fullmatch(INFINITY, text)] or ["0"]
+    positional = [text for text in numbers if not re.search("[eE][-+]?[0-9]", text)]
+    fractions = [re.search(f"[{form.decimal}]([0-9]*)|$", t) for t in positional or numbers]
+    places = min(len(fraction[1] or "") for fraction in fractions if fraction)
+    exponent = "" if positional else "E" if "E" in numbers[0] else "e"
+    return replace(form, places=places, exponent=exponent)
+
+
+def _matches(texts: pd.Series, pattern: str) -> np.ndarray:
+    return texts.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool, na_value=False)
+
+
+def _escape(text: str) -> str:
+    """Unlike `re.escape`, fit for Arrow's regular expressions too."""
+    return re.sub(r"[$().]", r"[\g<0>]", text)
