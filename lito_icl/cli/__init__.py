@@ -1,8 +1,10 @@
 """The `lito` command. Modules here import pandas and the like inside functions, for quick help."""
 
+import sys
+
 import typer
 
-from lito_icl.cli.command import command
+from lito_icl.cli.command import command, tell
 from lito_icl.cli.oversample import oversample
 
 app = typer.Typer(
@@ -26,4 +28,9 @@ for function in (oversample,):
 
 
 def main() -> None:
-    app(prog_name="lito")
+    try:
+        sys.exit(app(prog_name="lito", standalone_mode=False))
+    except typer.TyperException as error:  # typer would draw a usage text and a box around it
+        if message := error.format_message():
+            tell(f"Error: {message}")
+        sys.exit(error.exit_code)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -28,11 +29,13 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: tell(
+                f"Warning: {_for_a_shell(message)}"
+            )
             try:
                 function(**values)
             except USER_ERRORS as error:
-                tell(f"Error: {' '.join(str(error).splitlines())}")
+                tell(f"Error: {_for_a_shell(error)}")
                 raise typer.Exit(1) from error
 
     options = [parameter for name, parameter in parameters.items() if name not in groups]
@@ -47,3 +50,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 def tell(message: str) -> None:
     """Say something that is not a result, on standard error."""
     typer.echo(message, err=True)
+
+
+def _for_a_shell(problem: object) -> str:
+    """The library's message in one line, with flags for the settings that it names."""
+    line = " ".join(str(problem).splitlines()).replace("authenticate=False", "--no-authenticate")
+    return f"{line} (--kind COLUMN=KIND)" if re.search(r"(its|their|'s) kind\b", line) else line

@@ -50,8 +50,8 @@ class Source:
         from lito_icl.files import Reading, read_dataset
 
         separator = "\t" if self.separator in ("tab", r"\t") else self.separator
-        reading = Reading(separator, self.charset, self.sheet, self.header_line)
-        data = read_dataset(self.file, self.target, reading)
+        reading = Reading(self.target, separator, self.charset, self.sheet, self.header_line)
+        data = read_dataset(self.file, reading)
         tell(data.summary)
         return data
 
@@ -62,7 +62,11 @@ class Settings:
 
     method: Annotated[
         Literal["conditional", "borderline"],
-        option(METHOD, "Generate whole rows, or convert real rows of other classes."),
+        option(
+            METHOD,
+            "conditional generates whole rows; borderline converts real rows of other classes.",
+            metavar="NAME",
+        ),
     ] = "conditional"
     authenticate: Annotated[
         bool, option(METHOD, "Keep only drafts that the model assigns to their class.")
@@ -84,7 +88,8 @@ class Settings:
         int | None, option(METHOD, "Borderline: most rounds for one row.", metavar="N", min=1)
     ] = None
     order: Annotated[
-        Literal["importance", "random"], option(METHOD, "Borderline: which columns go first.")
+        Literal["importance", "random"],
+        option(METHOD, "Borderline: blank columns by importance, or at random.", metavar="NAME"),
     ] = "importance"
     kind: Annotated[
         list[str] | None,
@@ -195,10 +200,17 @@ def _final_counts(wanted: list[tuple[str, str]], y: Any) -> dict[Any, int]:
 
     counts = Counter(y.tolist())
     labels = {str(label): label for label in counts}
-    for _, count in wanted:
+    final = dict(counts)
+    for name, count in wanted:
+        label = labels[find_name(name, labels, "--count")]
         if not count.isdecimal():
             raise ValueError(f"--count needs a whole number of rows, not {count!r}.")
-    return dict(counts) | {labels[find_name(n, labels, "--count")]: int(c) for n, c in wanted}
+        if int(count) < counts[label]:
+            raise ValueError(
+                f"--count is a final size, and {name!r} already has {counts[label]:,} rows."
+            )
+        final[label] = int(count)
+    return final
 
 
 def _pairs(flag: str, texts: list[str] | None) -> list[tuple[str, str]]:

@@ -12,9 +12,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_string_dtype
 
 from lito_icl.files.formats import format_of
-from lito_icl.files.table_file import Reading, TableFile
+from lito_icl.files.table_file import Reading, TableFile, folded
 from lito_icl.table.schema import find_name
-from lito_icl.table.spelling import is_blank
+from lito_icl.table.spelling import is_blank, kinds_by_decimal_mark
 
 MARKER = "lito_synthetic"
 SAVED_INDEX = re.compile(r"__index_level_[0-9]+__")  # how pandas names its index in Parquet
@@ -51,7 +51,8 @@ class Dataset:
     @property
     def kinds(self) -> dict[str, str]:
         """What the file itself says about its columns."""
-        return {name: "identifier" for name in self.cells if SAVED_INDEX.fullmatch(name)}
+        indexes = {name: "identifier" for name in self.cells if SAVED_INDEX.fullmatch(name)}
+        return kinds_by_decimal_mark(self.X) | indexes
 
     @property
     def summary(self) -> str:
@@ -75,7 +76,7 @@ class Dataset:
         return new.map(lambda text: commonest.get(text, text))
 
 
-def read_dataset(path: Path, target: str, reading: Reading) -> Dataset:
+def read_dataset(path: Path, reading: Reading) -> Dataset:
     """Raises a ValueError that names the cause rather than guess at a doubtful file."""
     if not path.exists() or path.is_dir():
         raise FileNotFoundError(f"There is no file {path}.")
@@ -83,7 +84,7 @@ def read_dataset(path: Path, target: str, reading: Reading) -> Dataset:
     try:
         file = reader.read(path, reading)
         names = [_trim(name) or f"Unnamed: {i}" for i, name in enumerate(file.header)]
-        target = _find_target(target, names, file)
+        target = _find_target(reading.target, names, file)
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"It has duplicate column names: {repeated}. Rename or drop them.")
         cells = pd.DataFrame({name: _trimmed(file.rows[i]) for i, name in enumerate(names)})
@@ -110,7 +111,7 @@ def _trimmed(values: pd.Series) -> pd.Series:
 
 
 def _find_column(wanted: str, names: list[str], flag: str) -> str:
-    alike = [name for name in names if name.casefold() == _trim(wanted).casefold()]
+    alike = [name for name in names if folded(name) == folded(wanted)]
     return alike[0] if len(alike) == 1 else find_name(wanted, names, flag)
 
 
@@ -119,9 +120,11 @@ def _find_target(wanted: str, names: list[str], file: TableFile) -> str:
         return _find_column(wanted, names, "--target")
     except ValueError as error:
         if len(names) == 1:
-            raise ValueError(f"It has one column, {names[0][:60]!r}. Set --separator.") from error
+            raise ValueError(
+                f"It has one column, {names[0][:60]!r}. Is --separator needed?"
+            ) from error
         for number, row in file.rows.head(20).iterrows():
-            if _trim(wanted).casefold() in (_trim(str(cell)).casefold() for cell in row):
+            if folded(wanted) in (folded(str(cell)) for cell in row):
                 raise ValueError(
                     f"{error} If line {number} is the header, set --header-line {number}."
                 ) from error
@@ -141,7 +144,7 @@ def _check_labels(labels: pd.Series) -> None:
         )
     seen: dict[Any, Any] = {}
     for line, label in classes.items():
-        meaning = float(str(label).replace(",", ".")) if numeric else str(label).casefold()
+        meaning = float(str(label).replace(",", ".")) if numeric else folded(str(label))
         if isinstance(meaning, float) and not meaning.is_integer():
             raise ValueError(
                 f"{labels.name!r} is continuous ({label} on line {line}), and oversampling "

@@ -1,22 +1,24 @@
 """One sheet of an xlsx workbook: its values and each column's number format."""
 
 import datetime
+import itertools
 import math
 import warnings
-from collections.abc import Iterator
+import zlib
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import openpyxl
 import pandas as pd
-from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell import ReadOnlyCell, WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from lito_icl.files.table_file import Line, Reading, TableFile, find_table
+from lito_icl.files.table_file import HEADER_WITHIN, Reading, TableFile, find_table, folded
+from lito_icl.table.schema import find_name
 
 MAX_ROWS, MAX_CELL_LENGTH, EXACT_UP_TO = 1_048_575, 32_767, 10**15  # Excel's own limits
 TIMES = (datetime.date, datetime.time, datetime.timedelta)
@@ -32,12 +34,17 @@ def read(path: Path, reading: Reading) -> TableFile:
     try:
         with warnings.catch_warnings(), path.open("rb") as file:
             warnings.filterwarnings("ignore", module="openpyxl")  # about features besides values
-            sheet = _choose(openpyxl.load_workbook(file, read_only=True, data_only=True), reading)
-            style = Sheet(sheet.title)
-            table = find_table(_lines(sheet, style), reading.header_line, object)
-    except (BadZipFile, KeyError, ParseError) as error:
+            sheet = _choose(_sheets(file, formulas=False), reading)
+            rows, formats, valueless = _scan(sheet)
+            if valueless:
+                _refuse_formulas(_sheets(file, formulas=True)[sheet.title], valueless)
+    except (BadZipFile, KeyError, ParseError, zlib.error) as error:
         raise ValueError(f"It is not a whole xlsx workbook, or it is locked: {error}") from error
-    return replace(table, style=style, notes=[f"sheet {style.title!r}", *table.notes])
+    width = max(map(len, rows), default=0)
+    lines = ((n, row + [""] * (width - len(row))) for n, row in enumerate(rows, 1) if row)
+    table = find_table(lines, reading.header_line, object)
+    notes = [f"sheet {sheet.title!r}", *table.notes]
+    return replace(table, style=Sheet(sheet.title, formats), notes=notes)
 
 
 def check(header: list[str], rows: pd.DataFrame, total: int) -> None:
@@ -65,35 +72,55 @@ def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) 
     workbook.save(path)
 
 
-def _choose(workbook: Any, reading: Reading) -> Any:
-    sheets = {sheet.title: sheet for sheet in workbook.worksheets}
-    for sheet in sheets.values():
+def _sheets(file: BinaryIO, formulas: bool) -> dict[str, Any]:
+    workbook = openpyxl.load_workbook(file, read_only=True, data_only=not formulas)
+    for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
-    if reading.sheet in sheets:
-        return sheets[reading.sheet]
-    used = [
-        title
-        for title, sheet in sheets.items()
-        if sheet.sheet_state == "visible"
-        and any(value is not None for row in sheet.values for value in row)
-    ]
-    if reading.sheet is not None or len(used) > 1:
-        raise ValueError(f"Choose one of its sheets with --sheet: {', '.join(map(repr, used))}.")
-    return sheets[used[0]] if used else workbook.worksheets[0]
+    return {sheet.title: sheet for sheet in workbook.worksheets}
 
 
-def _lines(sheet: Any, style: Sheet) -> Iterator[Line]:
-    """Rows of equal width, as far as the values reach. Number formats are noted on the way."""
-    rows = []
+def _choose(sheets: dict[str, Any], reading: Reading) -> Any:
+    """The sheet that the user named, or the only one that names the target."""
+    if reading.sheet is not None:
+        return sheets[find_name(reading.sheet, sheets, "--sheet")]
+    visible = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible"]
+    found = [sheet for sheet in visible if _names(sheet, reading.target)] or visible
+    if len(found) != 1:
+        raise ValueError(
+            f"Not exactly one sheet has a column {reading.target!r}. Check --target, or choose "
+            f"with --sheet: {', '.join(map(repr, sheets))}."
+        )
+    return found[0]
+
+
+def _names(sheet: Any, column: str) -> bool:
+    top = sheet.iter_rows(max_row=HEADER_WITHIN, values_only=True)
+    return any(folded(str(value)) == folded(column) for row in top for value in row)
+
+
+def _scan(sheet: Any) -> tuple[list[list[Any]], dict[int, str], set[str]]:
+    """The rows as far as they have values, the number formats, and cells stored with no value."""
+    rows, formats, valueless = [], {}, set()
     for row in sheet.iter_rows():
-        values = {i: cell.value for i, cell in enumerate(row) if cell.value is not None}
-        for i, value in values.items():
-            if not isinstance(value, str) and row[i].number_format != "General":
-                style.number_formats[i] = row[i].number_format
-        rows.append([values.get(i, "") for i in range(max(values, default=-1) + 1)])
-    width = max(map(len, rows), default=0)
-    for number, cells in enumerate(rows, 1):
-        yield number, cells + [""] * (width - len(cells)) if cells else cells
+        values = {}
+        for column, cell in enumerate(row):
+            if cell.value is not None:
+                values[column] = cell.value
+                if cell.data_type in "nd" and cell.number_format != "General":
+                    formats[column] = cell.number_format
+            elif isinstance(cell, ReadOnlyCell) and cell.data_type == "n":
+                valueless.add(cell.coordinate)
+        rows.append([values.get(column, "") for column in range(max(values, default=-1) + 1)])
+    return rows, formats, valueless
+
+
+def _refuse_formulas(sheet: Any, valueless: set[str]) -> None:
+    for cell in itertools.chain.from_iterable(sheet.iter_rows()):
+        if cell.data_type == "f" and cell.coordinate in valueless:
+            raise ValueError(
+                f"The formula in {cell.coordinate} was never calculated. Open the workbook in a "
+                "spreadsheet program and save it again."
+            )
 
 
 def _cell(sheet: Any, value: Any, number_format: str | None) -> Any:

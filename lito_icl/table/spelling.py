@@ -4,9 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from lito_icl.table.text_dates import LIKE_A_DATE, TextDates, date_candidates, date_form
-from lito_icl.table.text_numbers import TextNumbers, number_candidates, number_form
+from lito_icl.table.text_numbers import (
+    TextNumbers,
+    decimal_marks,
+    is_doubtful,
+    number_candidates,
+    number_form,
+)
 
 BLANKS = ["", "?", "-", "--", ".", "\u2013", "\u2014", "\\n", "<na>"]
 BLANKS += ["na", "n/a", "#n/a", "n.a.", "nan", "nat", "null", "none"]
@@ -40,6 +47,21 @@ def text_form(name: str, texts: pd.Series, kind: str | None = None) -> TextForm 
     if form is None and kind != "date":
         form = number_form(name, texts, detail)
     return form or _form_of_most(name, texts, kind, detail)
+
+
+def kinds_by_decimal_mark(X: pd.DataFrame) -> dict[str, str]:
+    """Kinds that read columns of values like 1.234 with the decimal mark of the other columns."""
+    columns = {name: X[name].dropna() for name in X if infer_dtype(X[name]) == "string"}
+    samples = {name: _written(texts.head(200)) for name, texts in columns.items()}
+    doubtful = [n for n in columns if is_doubtful(samples[n]) and is_doubtful(_written(columns[n]))]
+    if not doubtful:
+        return {}
+    certain = {marks.pop() for marks in map(decimal_marks, samples.values()) if len(marks) == 1}
+    return dict.fromkeys(doubtful, f"number:{certain.pop()}") if len(certain) == 1 else {}
+
+
+def _written(texts: pd.Series) -> pd.Series:
+    return texts[~is_blank(texts)]
 
 
 def _form_of_most(name: str, texts: pd.Series, kind: str, detail: str) -> TextForm | None:

@@ -20,6 +20,7 @@ PARTS = re.compile(
 )
 INFINITY = "[-+]?(?:inf|Inf|INF|infinity|Infinity)"
 THREE_DIGITS_AFTER = "[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*"  # a fraction, or thousands?
+BELOW_A_THOUSAND = "[^0-9]*[0-9]{1,3}[^0-9.,]*"
 SAMPLE = 200
 
 
@@ -126,13 +127,25 @@ def number_candidates(texts: pd.Series, decimal: str) -> list[TextNumbers]:
     return forms
 
 
+def is_doubtful(texts: pd.Series) -> bool:
+    """Whether the numbers have a mark that could be the decimal or the thousands mark."""
+    short = _matches(texts, f"{THREE_DIGITS_AFTER}|{BELOW_A_THOUSAND}").all()
+    return bool(
+        short and _matches(texts, THREE_DIGITS_AFTER).any() and len(decimal_marks(texts)) > 1
+    )
+
+
+def decimal_marks(texts: pd.Series) -> set[str]:
+    """Those that all of the texts can be read with."""
+    return {form.decimal for form in number_candidates(texts, "") if form.fits(texts).all()}
+
+
 def _settled(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
     """`form`, or its rival, where every mark is followed by three digits as in 1.234."""
-    doubtful = _matches(texts, THREE_DIGITS_AFTER)
-    plain = _matches(texts, "[^0-9]*[0-9]{1,3}[^0-9.,]*")
-    if not doubtful.any() or not (doubtful | plain).all():
+    if not is_doubtful(texts):
         return form
-    if not plain.any():
+    doubtful = _matches(texts, THREE_DIGITS_AFTER)
+    if doubtful.all():
         return replace(form, guessed=True)
     mark, other = ",." if form.thousands else ".,"
     # Whoever writes 7 for 7.000 would not write 1.250 for 1.25.

@@ -1,0 +1,3 @@
+from tests.files.conftest import clean, quick
+
+__all__ = ["clean", "quick"]

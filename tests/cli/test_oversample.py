@@ -1,0 +1,193 @@
+"""`lito oversample`: flags, streams, mistakes, and never losing or spoiling a file."""
+
+import errno
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import lito_icl
+from lito_icl.cli import main
+from lito_icl.cli.options import Settings, Source
+from lito_icl.errors import BackendError
+from tests.backends import QuickBackend, QuickModel
+from tests.files.tables import cells, lito, oversample, refusal
+
+
+@pytest.fixture
+def output(tmp_path, quick):
+    return tmp_path / "out.csv"
+
+
+def counts(path):
+    return pd.read_csv(path)["churn"].value_counts().to_dict()
+
+
+@pytest.mark.parametrize("method", ["conditional", "borderline"])
+def test_real_rows_come_first_and_classes_end_level(clean, output, method):
+    result = oversample(clean, output, "--method", method)
+    assert output.read_bytes().startswith(clean.read_bytes())
+    assert counts(output) == {"no": 30, "yes": 30}
+    assert "Accepted 20 of the 20 rows" in result.stdout
+    assert result.stderr == f"Read 40 rows and 6 columns from {clean} (commas, utf-8).\n"
+
+
+def test_the_default_backend_balances_a_file(clean, tmp_path):
+    oversample(clean, tmp_path / "out.csv", "--steps", "5", "--no-authenticate")
+    assert counts(tmp_path / "out.csv") == {"no": 30, "yes": 30}
+
+
+def test_the_seed_decides_the_rows(clean, output):
+    results = []
+    for seed in (1, 1, 2):
+        oversample(clean, output, "--seed", seed, "--force")
+        results.append(output.read_bytes())
+    assert results[0] == results[1] != results[2]
+
+
+@pytest.mark.parametrize(
+    ("option", "yes"), [("--ratio=0.5", 15), ("--ratio=0.1", 10), ("--count=yes=44", 44)]
+)
+def test_class_sizes(clean, output, option, yes):
+    oversample(clean, output, option)
+    assert counts(output) == {"no": 30, "yes": yes}
+
+
+def test_bounds_and_kinds_apply_to_new_rows(clean, output):
+    oversample(clean, output, "--bound", "Income=30000..", "--kind", "balance=category")
+    table = pd.read_csv(output)
+    assert table["income"][40:].min() >= 30000
+    assert table["balance"][40:].isin(table["balance"][:40]).all()
+
+
+def test_marked_rows_are_known_again_and_never_learnt_from(clean, output):
+    oversample(clean, output, "--mark")
+    data = Source(output, "churn").read()
+    assert data.synthetic.tolist() == [False] * 40 + [True] * 20
+    assert "lito_synthetic" not in data.X
+    assert "output of an earlier run" in refusal(output)
+
+
+def test_flags_reach_the_backend(clean):
+    data = Source(clean, "churn").read()
+    local = Settings(model="m", encoding="text", setting=["batch-size=4"]).sampler(data).backend
+    assert (local.model, local.encoding, local.batch_size) == ("m", "text", 4)
+    api = Settings(backend="openai", base_url="http://127.0.0.1:1/v1").sampler(data).backend
+    assert (type(api), api.base_url) == (lito_icl.OpenAIBackend, "http://127.0.0.1:1/v1")
+
+
+def test_a_dry_run_fits_and_writes_nothing(clean, output, monkeypatch):
+    monkeypatch.setattr(QuickBackend, "fit", lambda *_: pytest.fail("fitted"))
+    shown = " ".join(oversample(clean, output, "--dry-run").stdout.split())
+    assert "zip category 00501, 10001 no joined date 2023-" in shown
+    assert "yes 10 20 30" in shown
+    assert not output.exists()
+
+
+def test_a_dry_run_estimates_an_api_job_without_a_server(clean, output):
+    options = ["--dry-run", "--backend", "openai", "--base-url", "http://127.0.0.1:1/v1"]
+    assert "tokens" in oversample(clean, output, *options).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--kind", "incom=number"], "--kind names 'incom', which is not there. Did you mean"),
+        (["--kind", "income"], "--kind needs the form NAME=VALUE"),
+        (["--bound", "income=5"], "--bound needs limits such as 18..65"),
+        (["--count", "yess=50"], "Did you mean 'yes'?"),
+        (["--count", "yes=many"], "whole number"),
+        (["--count", "yes=5"], "'yes' already has 10 rows"),
+        (["--count", "yes=50", "--ratio", "1"], "not both"),
+        (["--base-url", "http://127.0.0.1:1"], "--base-url needs --backend openai"),
+        (["--set", "colour=red"], "'colour'"),
+    ],
+)
+def test_a_mistaken_option_gets_one_line(clean, output, options, cause):
+    assert cause in refusal(clean, "-o", output, *options)
+    assert not output.exists()
+
+
+def test_mistaken_paths_get_one_line(clean, output):
+    assert "There is no file" in refusal(output)
+    assert "Say where to write" in refusal(clean, "--mark")
+    assert "there is no folder" in refusal(clean, "-o", output / "out.csv")
+    assert "must end in one of" in refusal(clean, "-o", output.with_suffix(".json"))
+
+
+def test_an_unknown_flag_gets_one_line(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["lito", "oversample", "in.csv", "--targe", "y"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("Error: No such option") and "--target" in line
+
+
+def test_nothing_is_overwritten_without_force(clean, output):
+    before = clean.read_bytes()
+    output.write_text("mine")
+    output.chmod(0o600)
+    assert "is the input" in refusal(clean, "-o", clean)
+    assert "exists. Choose another name, or add --force" in refusal(clean, "-o", output)
+    assert (clean.read_bytes(), output.read_text()) == (before, "mine")
+    mode = output.stat().st_mode
+    oversample(clean, output, "--force")
+    assert (len(cells(output)), output.stat().st_mode) == (61, mode)
+
+
+def test_a_file_that_appears_during_the_run_is_kept(clean, output, monkeypatch):
+    def fit(self, table, job):
+        output.write_text("mine")
+        return QuickModel(table)
+
+    monkeypatch.setattr(QuickBackend, "fit", fit)
+    assert "exists" in refusal(clean, "-o", output)
+    assert output.read_text() == "mine"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+@pytest.mark.parametrize("mishap", [OSError(errno.ENOSPC, "Disk full"), KeyboardInterrupt()])
+def test_a_full_disk_or_ctrl_c_leaves_no_half_file(clean, output, monkeypatch, suffix, mishap):
+    def fail(descriptor):
+        raise mishap
+
+    output = output.with_suffix(suffix)
+    output.write_text("mine")
+    monkeypatch.setattr(os, "fsync", fail)
+    result = lito("oversample", clean, "-t", "churn", "-o", output, "--force")
+    assert result.exit_code == (1 if isinstance(mishap, OSError) else 130)
+    assert (f"Could not write {output}: Disk full" in result.stderr) == (result.exit_code == 1)
+    assert (sorted(output.parent.iterdir()), output.read_text()) == ([clean, output], "mine")
+
+
+def test_a_shortfall_keeps_the_accepted_rows_under_another_name(clean, output, monkeypatch):
+    generate = QuickModel.generate
+
+    def generate_once(self, label, n, seed):
+        if vars(self).setdefault("first", seed) != seed:
+            raise BackendError("The budget is spent.")
+        return generate(self, label, 5, seed)
+
+    monkeypatch.setattr(QuickModel, "generate", generate_once)
+    for name in ("out.partial.csv", "out.partial2.csv"):
+        line = refusal(clean, "-o", output, "--no-authenticate")
+        assert "The budget is spent." in line and line.endswith(f"{name}.")
+        assert counts(output.with_name(name)) == {"no": 30, "yes": 15}
+    assert not output.exists()
+
+
+def test_help_and_a_mistyped_target_load_no_heavy_library(clean):
+    script = f"""
+import sys
+from typer.testing import CliRunner
+from lito_icl.cli import app
+assert "Example" in CliRunner().invoke(app, ["--help"]).stdout
+assert "Examples" in CliRunner().invoke(app, ["oversample", "--help"]).stdout
+assert not {{"numpy", "pandas", "sklearn", "torch", "openai"}} & set(sys.modules)
+result = CliRunner().invoke(app, ["oversample", {str(clean)!r}, "-t", "chrn", "--dry-run"])
+assert "Did you mean 'churn'?" in result.stderr
+assert not {{"sklearn", "torch", "openai"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
