@@ -68,7 +68,10 @@ class Judge(Protocol):
 
 
 class Model(Judge, Protocol):
-    """A fitted backend. Equal arguments give equal answers; another seed is another draw."""
+    """A fitted backend. Equal arguments give equal answers; another seed is another draw.
+
+    One that may see only some real rows lists their positions in an attribute `shareable`.
+    """
 
     patience: int  # drafts worth trying for each accepted row before giving up
 

@@ -16,6 +16,8 @@ class ClassifierJudge:
     """Fits a clone on the real rows. A Pipeline sees the user's columns, others see numbers."""
 
     def __init__(self, classifier: Any, table: Table, seed: int) -> None:
+        if not hasattr(classifier, "predict_proba"):
+            raise ValueError("A classifier passed as authenticate needs predict_proba.")
         self.schema = table.schema
         self.encoder = None
         if not isinstance(classifier, Pipeline):

@@ -8,7 +8,12 @@ class LITOWarning(UserWarning):
 
 
 class BackendError(RuntimeError):
-    """A backend cannot go on: a refused key, a spent budget, a server that stays down."""
+    """A backend cannot go on: a refused key, a spent budget, a server that stays down.
+
+    `usage` is what the failed call had already paid for.
+    """
+
+    usage: Any = None
 
 
 class ShortfallError(RuntimeError):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Job, Judge, Model
+from lito_icl.backend import Job, Judge, Model, Usage
 from lito_icl.errors import BackendError
 from lito_icl.progress import progress_bar
 from lito_icl.quota import fill_quota
@@ -69,6 +69,7 @@ class Run:
                         accepted.append(Drafts(_labelled(cells, label), origins))
                         bar.update(len(cells))
                 except BackendError as error:
+                    self.report.usage += error.usage or Usage()
                     failure = str(error)
                     break
                 refused += [_labelled(cells, label) for cells in strategy.refused]

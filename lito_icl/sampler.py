@@ -47,14 +47,14 @@ class LITO(BaseOverSampler):
     random_state : int, RandomState or None, default=0
         Fixed by default, so that an interrupted paid run resumes from its cache.
     step : int, default=None
-        Borderline: the columns blanked in a round, the paper's k. None is a quarter of them.
+        Borderline: the further columns blanked in each round, the paper's k. None is a quarter of them.
     max_rounds : int, default=None
         Borderline: the most rounds for one row. None goes on until every column was blanked.
     order : {"importance", "random"}, default="importance"
         Borderline: which columns are blanked first.
     kinds : dict, default=None
-        Overrides inferred kinds, by column: "number", "date", "date:%d/%m/%Y", "category",
-        "identifier" or "ignore".
+        Overrides inferred kinds, by column: "number", "date", "category", "identifier" or
+        "ignore". For text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
     bounds : dict, default=None
         ``(low, high)`` for new values, by column. Either may be None.
     rule : callable, default=None
@@ -222,7 +222,8 @@ class LITO(BaseOverSampler):
         run = self._run
         self.report_ = run.report = Report(asked=sum(wanted.values()))
         _warn_of_scarce_classes(run.table, wanted)
-        if wanted and run.model is None:
+        if wanted:
+            run.table.schema.check_room(run.issued + self.report_.asked)
             fitting = time.perf_counter()
             self._fit_models(replace(run.job, wanted=wanted))
             self.report_.model_seconds = time.perf_counter() - fitting
@@ -239,17 +240,17 @@ class LITO(BaseOverSampler):
         return new
 
     def _fit_models(self, job: Job) -> None:
+        """Fit what is not fitted yet; the judge first, since it may refuse the job."""
         from lito_icl import LocalBackend
 
-        run = self._run
-        # The judge first: a refusal of its job should come before any long training.
-        if hasattr(self.authenticate, "predict_proba"):
-            run.judge = ClassifierJudge(self.authenticate, run.table, job.seed)
-        elif hasattr(self.authenticate, "predict"):
-            raise ValueError("A classifier passed as authenticate needs predict_proba.")
-        elif hasattr(self.authenticate, "fit"):
-            run.judge = self.authenticate.fit(run.table, _judging(job))
-        run.model = (LocalBackend() if self.backend is None else self.backend).fit(run.table, job)
+        run, judge = self._run, self.authenticate
+        if run.judge is None and hasattr(judge, "predict"):
+            run.judge = ClassifierJudge(judge, run.table, job.seed)
+        elif run.judge is None and hasattr(judge, "fit"):
+            run.judge = judge.fit(run.table, _judging(job))
+        if run.model is None:
+            backend = LocalBackend() if self.backend is None else self.backend
+            run.model = backend.fit(run.table, job)
         if job.authenticates:
             run.judge = run.model
 

@@ -119,6 +119,12 @@ class Borderline(Strategy):
         self._importance = np.full(self.table.cells.shape, np.nan, np.float32)
         self._untouched_confidence = np.full(len(self.table.cells), np.nan)
         self._queue = np.empty(0, int)
+        self._others = np.flatnonzero(self.table.labels != self.label)
+        for model in (self.model, self.judge):
+            if (shareable := getattr(model, "shareable", None)) is not None:
+                self._others = np.intersect1d(self._others, shareable)
+        if not len(self._others):
+            raise ValueError("No real row of another class may be shared; allow more real rows.")
 
     def draft(self, n: int) -> list[Drafts]:
         self.report.drafted += n
@@ -150,7 +156,7 @@ class Borderline(Strategy):
 
     def _next_sources(self, n: int) -> np.ndarray:
         """Every row of the other classes is used once before any is used again."""
-        others = np.flatnonzero(self.table.labels != self.label)
+        others = self._others
         laps = -((len(self._queue) - n) // len(others))
         queue = np.concatenate([self._queue, *(self.rng.permutation(others) for _ in range(laps))])
         self._queue = queue[n:]

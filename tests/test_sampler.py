@@ -1,0 +1,148 @@
+"""LITO as an imbalanced-learn sampler."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from imblearn.pipeline import make_pipeline
+from imblearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from lito_icl import LITO
+from tests.backends import QuickBackend
+from tests.tables import mixed_table
+
+METHODS = pytest.mark.parametrize("method", ["conditional", "borderline"])
+
+
+def three_classes():
+    X, _ = make_classification(170, 5, random_state=0)
+    y = np.repeat([0, 1, 2], [100, 50, 20])
+    return X + 2 * y[:, None], y
+
+
+@pytest.mark.filterwarnings("ignore::lito_icl.LITOWarning")
+@parametrize_with_checks([LITO(QuickBackend(), authenticate=False)])
+def test_imbalanced_learns_checks(estimator, check):
+    check(estimator)
+
+
+@METHODS
+@pytest.mark.parametrize(
+    ("strategy", "counts"),
+    [
+        ("auto", [100, 100, 100]),
+        ("all", [100, 100, 100]),
+        ("minority", [100, 50, 100]),
+        ("not minority", [100, 100, 20]),
+        ({2: 33}, [100, 50, 33]),
+        ({0: 120, 1: 50}, [120, 50, 20]),
+        (lambda y: {1: int((y == 1).sum()) * 2}, [100, 100, 20]),
+    ],
+)
+def test_counts_are_exactly_those_asked_for(method, strategy, counts):
+    sampler = LITO(QuickBackend(), method=method, sampling_strategy=strategy)
+    assert np.bincount(sampler.fit_resample(*three_classes())[1]).tolist() == counts
+    assert sampler.report_.asked == sampler.report_.accepted == sum(counts) - 170
+
+
+def test_a_ratio_sets_the_minority_against_the_majority():
+    _, y = LITO(QuickBackend(), sampling_strategy=0.5).fit_resample(*mixed_table())
+    assert y.value_counts().to_dict() == {"stay": 200, "churn": 100}
+
+
+@METHODS
+def test_real_rows_come_first_and_new_rows_are_new(method):
+    X, y = mixed_table()
+    sampler = LITO(QuickBackend(), method=method)
+    X_res, y_res = sampler.fit_resample(X, y)
+    pd.testing.assert_frame_equal(X_res.head(len(X)), X)
+    pd.testing.assert_series_equal(y_res.head(len(X)), y)
+    assert not X_res.duplicated().any()
+    assert sampler.provenance_.synthetic.tolist() == [False] * len(X) + [True] * 185
+    assert (sampler.provenance_.confidence.iloc[len(X) :] > 0.5).all()
+
+
+@METHODS
+def test_the_seed_decides_the_rows(method):
+    first, again, other = (
+        LITO(QuickBackend(), method=method, random_state=seed).fit_resample(*mixed_table())[0]
+        for seed in (1, 1, 2)
+    )
+    assert first.equals(again)
+    assert not first.equals(other)
+
+
+def test_sample_gives_further_new_rows_and_survives_pickling():
+    sampler = LITO(QuickBackend())
+    with pytest.raises(NotFittedError):
+        sampler.sample("churn", 1)
+    X_res, _ = sampler.fit_resample(*mixed_table())
+    twin = pickle.loads(pickle.dumps(sampler))
+    more = sampler.sample("churn", 40)
+    assert len(more) == len(sampler.provenance_) == sampler.report_.accepted == 40
+    assert not pd.concat([X_res, more, sampler.sample("churn", 40)]).duplicated().any()
+    assert twin.sample("churn", 40).equals(more)
+    assert sampler.sample("stay", 0).dtypes.equals(X_res.dtypes)
+    with pytest.raises(ValueError, match="Did you mean 'churn'"):
+        sampler.sample("chrun", 1)
+
+
+def test_grid_search_over_a_pipeline():
+    pipeline = make_pipeline(LITO(QuickBackend()), LogisticRegression())
+    grid = {"lito__method": ["conditional", "borderline"], "lito__authenticate": [True, False]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*three_classes())
+    assert search.best_score_ > 0.8
+    assert not hasattr(clone(search.best_estimator_)[0], "report_")
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        LogisticRegression(),
+        make_pipeline(make_column_transformer((StandardScaler(), ["bill"])), LogisticRegression()),
+    ],
+)
+def test_a_classifier_can_authenticate(judge):
+    X, y = mixed_table()
+    X["bill"] += np.random.default_rng(0).normal(0, 30, len(X))  # so that the classes overlap
+    sampler = LITO(QuickBackend(), authenticate=judge)
+    X_res, _ = sampler.fit_resample(X, y)
+    assert X_res.bill[sampler.provenance_.synthetic].mean() > sampler.rejected_[0].bill.mean()
+    assert not hasattr(judge, "classes_")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"method": "smote"}, "method"),
+        ({"step": 0}, "step"),
+        ({"authenticate": LinearSVC()}, "predict_proba"),
+    ],
+)
+def test_bad_settings_are_named(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        LITO(QuickBackend(), **settings).fit_resample(*mixed_table())
+
+
+def test_importing_loads_no_heavy_library_and_a_missing_extra_says_how_to_install_it():
+    program = """
+import sys
+from lito_icl import *
+assert not {"torch", "openai", "matplotlib"} & set(sys.modules)
+import importlib.util, lito_icl.extras
+lito_icl.extras.find_spec = lambda name: None
+LITO().fit_resample([[1.5], [2.5], [3.5], [4.5], [5.5], [6.5], [7.5]], [0, 0, 0, 0, 1, 1, 1])
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert 'pip install ".[local]"' in result.stderr
