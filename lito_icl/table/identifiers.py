@@ -14,7 +14,7 @@ from lito_icl.table.unmodelled import Identifier
 FRESH_PREFIX = "synthetic-"
 NEARLY_ALL = 0.9
 ENOUGH_TO_BE_DISTINCT = 20  # fewer values may all differ by chance
-EVIDENCE = 12.0  # nats against whole numbers being distinct by chance, and as much for each repeat
+EVIDENCE = 12.0  # nats against whole numbers being distinct by chance
 DENSE = 0.2  # of its range that a row count still fills after rows were filtered or split off
 PROSE_WORDS = 4
 
@@ -33,16 +33,16 @@ def names_codes(name: str) -> bool:
     return _words(name)[-1] in CODE_WORDS or _names_identifier(name)
 
 
-def counts_rows(name: str, whole: np.ndarray, rows: int) -> bool:
-    """Whether the sorted, distinct whole numbers of `rows` rows number or name them."""
+def counts_rows(name: str, n: int, span: float, rows: int) -> bool:
+    """Whether the `n` distinct whole numbers of `rows` rows number or name them."""
     if _names_identifier(name):
-        return len(whole) >= NEARLY_ALL * rows
-    n, room = len(whole), float(whole[-1]) - float(whole[0]) + 1
+        return n >= max(2, NEARLY_ALL * rows)
+    room = max(n, span + 1)
     if n < DENSE * room or TIME_WORDS.intersection(_words(name)):
         return False
     # Measurements this close together would repeat, the more so the less evenly they are spread.
-    evidence = n * math.log(room) - math.lgamma(room + 1) + math.lgamma(max(room - n, 0) + 1)
-    return evidence >= EVIDENCE * (1 + rows - n)
+    evidence = n * math.log(room) - math.lgamma(room + 1) + math.lgamma(room - n + 1)
+    return evidence - (rows - n) * math.log(rows) >= EVIDENCE
 
 
 def names_rows(name: str, distinct: pd.Series, rows: int) -> bool:

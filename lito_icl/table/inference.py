@@ -1,5 +1,6 @@
 """Deciding what kind of column a series is. The work is done on its distinct values."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +11,15 @@ from pandas.api.types import infer_dtype
 
 from lito_icl.errors import LITOWarning
 from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
-from lito_icl.table.forms import Form, factorize, typed_form
+from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.identifiers import counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import learn_precision, round_to
-from lito_icl.table.spelling import TextDates, is_blank, text_form
+from lito_icl.table.spelling import MOSTLY, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
 KINDS = ("number", "date", "category", "identifier", "ignore")
 MAX_CELL_LENGTH = 10_000
 BORROWED_VALUES = 1000
-STRAYS = 0.05  # of the distinct values of a column of numbers may be something else
 
 # A modelled column comes with its cells.
 Inferred = tuple[Column, np.ndarray] | tuple[Identifier | Borrowed, None]
@@ -53,8 +53,8 @@ class _Tally:
 
 
 def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
-    """`kind` is one of `KINDS`, "date:" and a strftime layout, or None to go by the values."""
-    if kind is not None and kind not in KINDS and not str(kind).startswith("date:"):
+    """`kind` is one of `KINDS`, one with a spelling as for `text_form`, or None."""
+    if kind is not None and kind not in KINDS and not str(kind).startswith(("date:", "number:")):
         raise ValueError(f"The kind of {name!r} must be one of {KINDS}, not {kind!r}.")
     if kind == "ignore":
         some = values.sample(min(len(values), BORROWED_VALUES), random_state=0)
@@ -69,7 +69,8 @@ def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
     if kind == "category" or (kind is None and isinstance(values.dtype, pd.CategoricalDtype)):
         return _category(tally)
     form = _form(name, written, kind) if len(written) else None
-    if form and (found := _number(tally, form, blanks, kind)):
+    as_asked = form and not (kind and kind.startswith("date") != (form.kind == "date"))
+    if form and as_asked and (found := _number(tally, form, blanks, kind)):
         return found
     if kind is not None:
         raise ValueError(
@@ -113,67 +114,41 @@ def _blanks(name: str, distinct: pd.Series) -> np.ndarray:
 def _form(name: str, written: pd.Series, kind: str | None) -> Form | None:
     holds = infer_dtype(written)
     if holds in ("mixed", "mixed-integer"):  # as spreadsheets give them
-        typed = written[[not isinstance(value, str) for value in written]]
-        if len(written) > FEW_VALUES and len(typed) >= (1 - STRAYS) * len(written):
+        is_text = np.array([isinstance(value, str) for value in written])
+        typed, has_digits = written[~is_text], any(re.search(r"\d", t) for t in written[is_text])
+        if len(written) > FEW_VALUES and len(typed) >= MOSTLY * len(written) and not has_digits:
             return typed_form(typed)
     elif holds != "string":
         return typed_form(written)
-    texts = written.astype(str).str.strip()
-    if kind and (layout := kind.partition(":")[2]):
-        given = TextDates(layout)
-        return None if np.isnan(given.to_floats(texts)).any() else given
-    return text_form(name, texts) or _form_of_most(name, texts)
-
-
-def _form_of_most(name: str, texts: pd.Series) -> Form | None:
-    """One "unknown" or slip of the finger must not turn measurements into identifiers."""
-    if len(texts) <= FEW_VALUES:
-        return None
-    sample = texts.head(200)
-    shapes = sample.str.replace("[0-9]+", "0", regex=True)
-    if not (form := text_form(name, sample[shapes == shapes.mode().iloc[0]])):
-        return None
-    readable = ~np.isnan(form.to_floats(texts))
-    return text_form(name, texts[readable]) if readable.mean() >= 1 - STRAYS else None
+    return text_form(name, written.astype(str).str.strip(), kind)
 
 
 def _number(tally: _Tally, form: Form, blanks: np.ndarray, kind: str | None) -> Inferred | None:
     """None where the values are better off as a category or as text."""
-    name, dtype = tally.name, tally.values.dtype
     floats = form.to_floats(tally.distinct)
-    finite, unread = np.isfinite(floats), np.isnan(floats)
-    if not finite.any():
+    unread = np.isnan(floats)
+    if not np.isfinite(floats).any():
         return None
-    held = getattr(tally.distinct.dtype, "numpy_dtype", tally.distinct.dtype)
-    eps = float(np.finfo(held if held.kind == "f" else float).eps)
-    precision = learn_precision(floats[finite], tally.counts[finite], form.kind != "number", eps)
-    values, merged = np.unique(round_to(floats[finite], precision.step), return_inverse=True)
-    counts = np.bincount(merged, tally.counts[finite])
-    rows, low, high = int(counts.sum()), float(values[0]), float(values[-1])
-    whole = form.kind == "number" and bool((values == np.round(values)).all())
-    inexact = whole and max(-low, high) >= LARGEST_EXACT and not _holds_floats(form)
-    if inexact and held.kind not in "iu" and kind is None:
-        return None  # account numbers and the like
-    if whole and kind is None:
-        exact = np.sort(tally.distinct.to_numpy(held)) if inexact else values
-        if counts_rows(name, exact - exact[0] if inexact else exact, rows):
-            return identifier(name, dtype, tally.distinct[~unread]), None
-    few = len(values) <= FEW_VALUES and rows >= 2 * len(values)
-    # Where nearly every value has been seen twice, the next one would be a known one too.
-    saturated = len(values) <= 1000 and (counts == 1).sum() <= rows / 200
-    closed = kind != "number" and (few or saturated or (whole and names_codes(name)))
-    if inexact:
-        if closed or len(values) < 3:  # floats cannot tell such integers apart
-            return _category(tally)
-        low, high = _inwards(low, high), _inwards(high, low)
-    allowed = tuple(values.tolist()) if closed else None
-    column = Number(name, dtype, form, low, high, precision, allowed, *tally.blank(unread))
+    column = _domain(tally, form, floats, may_close=not (kind or "").startswith("number"))
     cells = column.to_cells(floats)
-    if few and kind is None and held.kind in "OU" and not _restores(column, cells, tally.distinct):
+    is_text = infer_dtype(tally.distinct) == "string"
+    inexact = max(-column.low, column.high) >= LARGEST_EXACT - 1
+    if kind is None and column.kind == "number" and column.is_whole:
+        written = tally.distinct[~unread]
+        if inexact and is_text and written.str.strip().str.isdigit().all():
+            return None  # account numbers and the like
+        span = (
+            int(written.max()) - int(written.min()) if _is_exact(form) else column.high - column.low
+        )
+        if counts_rows(tally.name, len(written), span, tally.counts[~unread].sum()):
+            return identifier(tally.name, column.dtype, written), None
+    if inexact and _is_exact(form) and (column.values or column.low >= column.high):
+        return _category(tally)  # floats cannot tell such integers apart
+    if kind is None and is_text and column.is_code and not _restores(column, cells, tally.distinct):
         return None  # versions 1.1 and 1.10; "None" beside "NA"
     if len(strays := tally.distinct[unread & ~blanks]):
         warnings.warn(
-            f"{name!r} holds {form.kind}s, so its other values, such as "
+            f"{tally.name!r} holds {form.kind}s, so its other values, such as "
             f"{strays.head(3).tolist()}, count as missing. Real rows keep them.",
             LITOWarning,
             stacklevel=2,
@@ -181,8 +156,28 @@ def _number(tally: _Tally, form: Form, blanks: np.ndarray, kind: str | None) -> 
     return column, np.append(cells, np.nan)[tally.codes]
 
 
-def _holds_floats(form: Form) -> bool:
-    return getattr(form, "holds", None) in ("floating", "decimal")
+def _domain(tally: _Tally, form: Form, floats: np.ndarray, may_close: bool) -> Number:
+    """`floats` are the distinct values. A closed column allows no others."""
+    finite = np.isfinite(floats)
+    held = getattr(tally.distinct.dtype, "numpy_dtype", tally.distinct.dtype)
+    eps = float(np.finfo(held if held.kind == "f" else float).eps)
+    precision = learn_precision(floats[finite], tally.counts[finite], form.kind != "number", eps)
+    values, merged = np.unique(round_to(floats[finite], precision.step), return_inverse=True)
+    counts = np.bincount(merged, tally.counts[finite])
+    few = len(values) <= min(FEW_VALUES, counts.sum() / 2)
+    # Where nearly every value has been seen twice, the next one would be a known one too.
+    saturated = len(values) <= 1000 and (counts == 1).sum() <= counts.sum() / 200
+    codes = names_codes(tally.name) and (values % 1 == 0).all()
+    allowed = tuple(values.tolist()) if may_close and (few or saturated or codes) else None
+    low, high = float(values[0]), float(values[-1])
+    if _is_exact(form):
+        low, high = _inwards(low, high), _inwards(high, low)
+    blank = tally.blank(np.isnan(floats))
+    return Number(tally.name, tally.values.dtype, form, low, high, precision, allowed, *blank)
+
+
+def _is_exact(form: Form) -> bool:
+    return form == Numbers("integer")
 
 
 def _inwards(end: float, other_end: float) -> float:
@@ -190,9 +185,7 @@ def _inwards(end: float, other_end: float) -> float:
     return float(np.nextafter(end, other_end)) if abs(end) >= LARGEST_EXACT else end
 
 
-def _restores(column: Number, cells: np.ndarray, distinct: pd.Series) -> bool:
+def _restores(column: Number, cells: np.ndarray, texts: pd.Series) -> bool:
     """Whether each text comes back as it was written."""
-    if infer_dtype(distinct) != "string":
-        return True
-    pairs = zip(distinct, column.decode(cells), strict=True)
+    pairs = zip(texts, column.decode(cells), strict=True)
     return all(not isinstance(new, str) or old.strip() == new.strip() for old, new in pairs)

@@ -73,7 +73,7 @@ def _discernible_steps(sizes: np.ndarray, is_time: bool, noise: float) -> np.nda
     top = min(math.floor(math.log10(sizes.max())), 290)
     powers = range(top, max(top - 20, -290), -1)
     steps = np.array(TIME_STEPS if is_time else [float(f"{m}e{p}") for p in powers for m in (5, 1)])
-    return steps[steps >= 10 * noise * np.median(sizes)]
+    return steps[steps >= max(10 * noise, 100 * NOISE) * np.median(sizes)]
 
 
 def _widened(values: np.ndarray, step: float) -> float:
