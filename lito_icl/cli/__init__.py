@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from lito_icl.cli.cache import clear_cache
 from lito_icl.cli.command import command, tell
+from lito_icl.cli.evaluate import evaluate
 from lito_icl.cli.oversample import oversample
 
 app = typer.Typer(
@@ -23,7 +25,7 @@ def lito() -> None:
     """
 
 
-for function in (oversample,):
+for function in (oversample, evaluate, clear_cache):
     app.command()(command(function))
 
 

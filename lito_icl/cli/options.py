@@ -23,6 +23,7 @@ def option(panel: str, help: str, *names: str, **settings: Any) -> Any:
 
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+CacheDir = Annotated[Path | None, option(API, "Where replies are kept.", metavar="DIR")]
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,13 @@ class Settings:
     max_total_tokens: Annotated[
         int | None, option(API, "The run's budget.", metavar="N", min=1)
     ] = None
-    cache_dir: Annotated[Path | None, option(API, "Where replies are kept.", metavar="DIR")] = None
+    cache_dir: CacheDir = None
+    description: Annotated[
+        str | None, option(API, "What the table is about, for the model.", metavar="TEXT")
+    ] = None
+    max_real_rows: Annotated[
+        int | None, option(API, "The most real rows that may be sent.", metavar="N", min=1)
+    ] = None
     templates: Annotated[
         Path | None, option(API, "A folder of your own prompt templates.", metavar="DIR")
     ] = None
@@ -185,7 +192,15 @@ class Settings:
 
 BACKEND_OPTIONS = {
     "local": ("encoding", "device", "steps"),
-    "openai": ("base_url", "context_tokens", "max_total_tokens", "cache_dir", "templates"),
+    "openai": (
+        "base_url",
+        "context_tokens",
+        "max_total_tokens",
+        "cache_dir",
+        "description",
+        "max_real_rows",
+        "templates",
+    ),
 }
 
 

@@ -49,6 +49,9 @@ def read(path: Path, reading: Reading) -> TableFile:
     line_end = re.search("\r\n|\n|\r", sample)
     dialect = Dialect(separator, codecs.lookup(charset).name, line_end[0] if line_end else "\n")
     notes = [SEPARATORS.get(separator, repr(separator)), dialect.charset, *table.notes]
+    if charset == "cp1252" and not reading.charset:
+        word = re.search(r"[^\0-\x7f]\w{0,9}", content.decode(charset))
+        notes[1] += f": set --charset if {word[0]!r} looks wrong" if word else ""
     return replace(table, style=dialect, notes=notes)
 
 
@@ -94,7 +97,9 @@ def _content(path: Path) -> bytes:
 
 
 def _charset(content: bytes) -> str:
-    match = from_bytes(content, cp_isolation=CHARSETS, preemptive_behaviour=False).best()
+    # The first that decodes: scoring for prose would turn down a column of "£5" or "°C".
+    matches = from_bytes(content, cp_isolation=CHARSETS, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: CHARSETS.index(match.encoding), default=None)
     if match is None:
         raise ValueError("It is not text in Unicode or Windows-1252. Set --charset.")
     return {"utf_8": "utf-8-sig" if match.bom else "utf-8"}.get(match.encoding, match.encoding)

@@ -21,6 +21,14 @@ PARTS = re.compile(
 INFINITY = "[-+]?(?:inf|Inf|INF|infinity|Infinity)"
 THREE_DIGITS_AFTER = "[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*"  # a fraction, or thousands?
 BELOW_A_THOUSAND = "[^0-9]*[0-9]{1,3}[^0-9.,]*"
+POSITIVE = "{prefix}{digits}{suffix}"
+NEGATIVES = [
+    *(minus + POSITIVE for minus in MINUS),
+    *("{prefix}" + minus + "{digits}{suffix}" for minus in MINUS),
+    "({prefix}{digits}{suffix})",
+    "{prefix}({digits}){suffix}",
+    "{prefix}{digits}{suffix}-",
+]
 SAMPLE = 200
 
 
@@ -30,7 +38,7 @@ class TextNumbers:
     thousands: str = ""
     prefix: str = ""
     suffix: str = ""
-    negative: str = "-{prefix}{digits}{suffix}"
+    negative: str = NEGATIVES[0]
     places: int = 0  # the fewest decimals that a value has
     exponent: str = ""  # "e" or "E" where every value has one
     guessed: bool = False  # every value is like 1.234, and new ones will be, whatever it means
@@ -52,21 +60,17 @@ class TextNumbers:
         return texts.to_numpy(dtype=object).astype(float)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
+        codes, distinct = pd.factorize(floats)
         marks = str.maketrans({".": self.decimal, ",": self.thousands})
+        plus, minus = self._around(POSITIVE), self._around(self.negative)
         texts = [
-            (self.negative if value < 0 else "{prefix}{digits}{suffix}").format(
-                prefix=self.prefix,
-                digits=self._digits(abs(value)).translate(marks),
-                suffix=self.suffix,
-            )
-            for value in floats.tolist()
+            self._digits(abs(value)).translate(marks).join(minus if value < 0 else plus)
+            for value in distinct.tolist()
         ]
-        return pd.Series(texts, dtype=object)
+        return pd.Series(np.array(texts, dtype=object)[codes], dtype=object)
 
     def fits(self, texts: pd.Series) -> np.ndarray:
-        layouts = dict.fromkeys(
-            ["{prefix}{digits}{suffix}", "-{prefix}{digits}{suffix}", self.negative]
-        )
+        layouts = dict.fromkeys([POSITIVE, NEGATIVES[0], self.negative])
         return _matches(texts, "|".join([r"\+?" + "|".join(map(self.pattern, layouts)), INFINITY]))
 
     def pattern(self, layout: str) -> str:
@@ -77,25 +81,21 @@ class TextNumbers:
             whole = f"(?:{whole}|[1-9][0-9]{{0,2}}{lakhs}(?:{mark}[0-9]{{3}})+)"
         point = f"[{self.decimal}]"
         digits = f"(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?"
-        text = layout.format(prefix=self.prefix, digits="#", suffix=self.suffix)
-        return _escape(text).replace("#", digits)
+        return digits.join(map(_escape, self._around(layout)))
+
+    def _around(self, layout: str) -> list[str]:
+        """What stands before the digits and after them."""
+        return layout.format(prefix=self.prefix, digits="#", suffix=self.suffix).split("#")
 
     def _digits(self, value: float) -> str:
-        number = Decimal(repr(value)).normalize()
         if self.exponent:
-            return format(
-                value, f".{max(self.places, len(number.as_tuple().digits) - 1)}{self.exponent}"
-            )
-        return format(number, f",.{max(self.places, -int(number.as_tuple().exponent))}f")
-
-
-NEGATIVES = [
-    *(minus + "{prefix}{digits}{suffix}" for minus in MINUS),
-    *("{prefix}" + minus + "{digits}{suffix}" for minus in MINUS),
-    "({prefix}{digits}{suffix})",
-    "{prefix}({digits}){suffix}",
-    "{prefix}{digits}{suffix}-",
-]
+            return np.format_float_scientific(
+                value, min_digits=self.places, trim="k" if self.places else "-"
+            ).replace("e", self.exponent)
+        text = f"{value:,}"
+        whole, _, fraction = (f"{Decimal(repr(value)):,f}" if "e" in text else text).partition(".")
+        fraction = fraction.rstrip("0").ljust(self.places, "0")
+        return f"{whole}.{fraction}" if fraction else whole
 
 
 def number_form(name: str, texts: pd.Series, decimal: str = "") -> TextNumbers | None:

@@ -12,7 +12,10 @@ import lito_icl
 from lito_icl.cli import main
 from lito_icl.cli.options import Settings, Source
 from lito_icl.errors import BackendError
+from lito_icl.files import delimited
+from lito_icl.table import Validator
 from tests.backends import QuickBackend, QuickModel
+from tests.chat_server import ChatServer
 from tests.files.tables import cells, lito, oversample, refusal
 
 
@@ -176,6 +179,28 @@ def test_a_shortfall_keeps_the_accepted_rows_under_another_name(clean, output, m
         assert "The budget is spent." in line and line.endswith(f"{name}.")
         assert counts(output.with_name(name)) == {"no": 30, "yes": 15}
     assert not output.exists()
+
+
+@pytest.mark.parametrize("mishap", ["ctrl-c", "full disk"])
+def test_paid_replies_outlive_a_mishap_until_the_cache_is_cleared(
+    clean, output, monkeypatch, mishap
+):
+    def fail(*_):
+        raise KeyboardInterrupt if mishap == "ctrl-c" else OSError(errno.ENOSPC, "Disk full")
+
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    cache = ["--cache-dir", output.parent / "cache"]
+    with ChatServer() as server:
+        options = ["--backend", "openai", "--base-url", server.url, *cache]
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                *((Validator, "admit") if mishap == "ctrl-c" else (delimited, "write")), fail
+            )
+            assert lito("oversample", clean, "-t", "churn", "-o", output, *options).exit_code
+        paid = len(server.requests)
+        assert paid and not output.exists()
+        assert f"{paid} replies came from the cache" in oversample(clean, output, *options).stdout
+    assert lito("clear-cache", *cache).stdout == f"Deleted {len(server.requests)} cached replies.\n"
 
 
 def test_help_and_a_mistyped_target_load_no_heavy_library(clean):

@@ -123,10 +123,18 @@ def test_awkward_text_survives_reading_and_writing(tmp_path):
         assert set(read["city"]) <= set(awkward)
 
 
-@pytest.mark.parametrize("word", ["é", "Ñ", "€", "™©®", "ß", "→★", "👩‍🔧", "Ω", "½", "\x1b[1m§§"])
-def test_utf8_is_never_taken_for_another_charset(tmp_path, word):
-    (tmp_path / "in.csv").write_bytes(f"a,y\n{word},0\n{word * 3},1\n".encode())
+@pytest.mark.parametrize("charset", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "ÉTÉ", "€", "™©®", "£5", "°C", "½", "\x1b[1m§§"])
+def test_symbols_do_not_mislead_the_choice_of_charset(tmp_path, word, charset):
+    (tmp_path / "in.csv").write_bytes(f"a,y\n{word},0\n{word * 3},1\n".encode(charset))
     assert read_dataset(tmp_path / "in.csv", Reading("y")).X["a"][0] == word
+
+
+def test_another_code_page_is_pointed_out_and_its_bytes_are_kept(tmp_path):
+    table = customers().replace({"Zürich": "Томск", "São Paulo": "Уфа"})
+    (tmp_path / "in.csv").write_bytes(as_csv(table).encode("cp1251"))
+    assert "set --charset if" in oversample(tmp_path / "in.csv", tmp_path / "out.csv").stderr
+    assert {row[0] for row in cells(tmp_path / "out.csv", "cp1251")[1:]} == set(table["city"])
 
 
 @pytest.mark.parametrize(
