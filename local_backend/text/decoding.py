@@ -1,50 +1,38 @@
 """Drawing and scoring phrases, a whole batch at a time."""
 
-from typing import Any
-
 import numpy as np
 import torch
 
-from local_backend.text.grammar import Grammar
-from local_backend.text.network import Reader
+from local_backend.text.predictor import Predictor, Reader
 
 # Tokens between looks at which rows are complete. Each look stalls an accelerator.
 CPU_STRIDE, ACCELERATOR_STRIDE = 1, 16
 
 
 def complete(
-    network: Any, grammar: Grammar, known: np.ndarray, columns: np.ndarray, rng: np.random.Generator
+    predictor: Predictor, known: np.ndarray, columns: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The `known` phrases, with one of `columns` drawn for each -1. Those come last in a row.
 
     Every row reads one token a step, whichever column it is in, so none reads padding.
     """
+    grammar, reader = predictor.grammar, Reader(predictor)
     prompts = grammar.rows(known)
-    reader = Reader(network)
     start, limit = int(prompts.lengths.min()), grammar.longest_row
-    logits = _read_prompts(reader, grammar, prompts.nodes[:, :start])
-    script = np.full((len(known), limit + 1), -1)
-    script[:, : prompts.nodes.shape[1]] = np.where(prompts.columns < 0, -1, prompts.nodes)
+    logits = _read_prompts(reader, prompts.nodes[:, :start])
+    everyone, slots = np.arange(len(known)), (known >= 0).sum(axis=1)
     # A complete row idles in a spare last slot.
-    roots, phrases = np.c_[columns, columns[:, 0]], np.c_[known, known[:, 0]]
-    slots = (known >= 0).sum(axis=1)
-    script[np.arange(len(known)), prompts.lengths] = roots[np.arange(len(known)), slots]
-    luck = rng.random(script.shape, np.float32)
-    state = [
-        np.arange(len(known)),
-        prompts.nodes[:, start - 1],
-        slots,
-        phrases,
-        roots,
-        script,
-        luck,
-    ]
-    alive, nodes, slot, drawn, root, forced, uniform = map(grammar.tensor, state)
+    root, drawn = (grammar.tensor(np.c_[part, part[:, 0]]) for part in (columns, known))
+    script = np.full((len(known), limit + 1), -1)  # the rest of each prompt, and the next root
+    script[:, : prompts.nodes.shape[1]] = np.where(prompts.columns < 0, -1, prompts.nodes)
+    script[everyone, prompts.lengths] = columns[everyone, slots % columns.shape[1]]
+    forced, uniform = grammar.tensor(script), grammar.tensor(rng.random(script.shape, np.float32))
+    alive, nodes, slot = map(grammar.tensor, (everyone, prompts.nodes[:, start - 1], slots))
     result = drawn.clone()
     spare = columns.shape[1]
     stride = CPU_STRIDE if grammar.device.type == "cpu" else ACCELERATOR_STRIDE
     for position in range(start, limit + 1):
-        children = _draw(grammar, nodes, logits, uniform[:, position])
+        children = _draw(predictor, nodes, logits, uniform[:, position])
         free = forced[:, position] < 0
         drawn.scatter_(1, slot[:, None], grammar.settled[children].where(free, -1)[:, None])
         ended = free & (grammar.child_count[children] == 0)
@@ -61,34 +49,34 @@ def complete(
                 alive, nodes, slot, drawn, root, forced, uniform = (
                     part[going] for part in (alive, nodes, slot, drawn, root, forced, uniform)
                 )
-        logits = reader.read(grammar.tokens[nodes, None])[:, -1]
+        logits = reader.read(nodes[:, None])[:, -1]
     return result[:, :spare].cpu().numpy()
 
 
-def _read_prompts(reader: Reader, grammar: Grammar, nodes: np.ndarray) -> torch.Tensor:
+def _read_prompts(reader: Reader, nodes: np.ndarray) -> torch.Tensor:
     """The logits after the last node. What all rows begin with is read once."""
     shared = int((nodes == nodes[0]).all(axis=0).cumprod().sum())
-    logits = reader.read(grammar.read(nodes[:1, :shared])).expand(len(nodes), -1, -1)
-    reader.select(grammar.tensor(np.zeros(len(nodes), int)))
+    logits = reader.read(nodes[:1, :shared]).expand(len(nodes), -1, -1)
+    reader.select(logits.new_zeros(len(nodes), dtype=torch.long))
     if shared < nodes.shape[1]:
-        logits = reader.read(grammar.read(nodes[:, shared:]))
+        logits = reader.read(nodes[:, shared:])
     return logits[:, -1]
 
 
 def _draw(
-    grammar: Grammar, nodes: torch.Tensor, logits: torch.Tensor, uniform: torch.Tensor
+    predictor: Predictor, nodes: torch.Tensor, logits: torch.Tensor, uniform: torch.Tensor
 ) -> torch.Tensor:
-    below = grammar.log_chances(nodes, logits).exp().cumsum(dim=1) <= uniform[:, None]
+    grammar = predictor.grammar
+    below = predictor.log_chances(nodes, logits).exp().cumsum(dim=1) <= uniform[:, None]
     return grammar.first_child[nodes] + below.sum(dim=1).minimum(grammar.child_count[nodes] - 1)
 
 
-def score_endings(
-    network: Any, grammar: Grammar, known: np.ndarray, endings: np.ndarray
-) -> np.ndarray:
+def score_endings(predictor: Predictor, known: np.ndarray, endings: np.ndarray) -> np.ndarray:
     """The log probability of each of one column's phrases after each row: (rows, endings)."""
-    lengths = grammar.rows(known).lengths
-    start, reader = int(lengths.min()), Reader(network)
-    reader.read(grammar.read(grammar.rows(known).nodes[:, :start]))
+    grammar, reader = predictor.grammar, Reader(predictor)
+    prompts = grammar.rows(known)
+    lengths, start = prompts.lengths, prompts.lengths.min()
+    reader.read(prompts.nodes[:, :start])
     paths = [grammar.path(ending) for ending in endings]
     forks = [np.flatnonzero(grammar.choices[path] > 1) for path in paths]
     logits_at: dict[int, torch.Tensor] = {}
@@ -99,11 +87,10 @@ def score_endings(
         path = paths[i]
         if path[forks[i][-1]] not in logits_at:
             nodes = grammar.rows(np.c_[known, np.full(len(known), endings[i])]).nodes
-            tokens = grammar.read(nodes[:, start : lengths.max() + forks[i][-1] + 1])
-            logits = reader.fork().read(tokens)
+            logits = reader.fork().read(nodes[:, start : lengths.max() + forks[i][-1] + 1])
             for depth in forks[i]:
                 logits_at[path[depth]] = logits[everyone, grammar.tensor(lengths - start + depth)]
         for depth in forks[i]:
             parents, children = (np.full(len(known), node) for node in path[depth : depth + 2])
-            scores[:, i] += grammar.log_chance(parents, children, logits_at[path[depth]])
+            scores[:, i] += predictor.log_chance(parents, children, logits_at[path[depth]])
     return scores.cpu().numpy()

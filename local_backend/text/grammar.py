@@ -21,33 +21,28 @@ class Rows(NamedTuple):
 
 
 class Grammar:
-    """Node `c` is the root of column `c`, and a node's children are numbered consecutively.
+    """Node `c` is the root of column `c`, and a node's children are numbered consecutively."""
 
-    The model's logits are added to the log `frequencies` of the phrases, if there are any.
-    """
-
-    def __init__(
-        self, phrases: Phrases, frequencies: np.ndarray | None, device: torch.device
-    ) -> None:
+    def __init__(self, phrases: Phrases, device: torch.device) -> None:
         self.phrases, self.device = phrases, device
         self.longest_row = int(longest(phrases).sum())
         self._starts = phrases.lengths.cumsum() - phrases.lengths
         self._paths, parents = _grow(phrases, self._starts)
         size, owners = len(parents), np.repeat(np.arange(len(self._starts)), phrases.lengths)
+        tokens, phrase = np.empty(size, int), np.empty(size, int)
+        tokens[self._paths], phrase[self._paths] = phrases.tokens, owners
+        self.columns = phrases.columns[phrase]
         self.choices = np.bincount(parents[parents >= 0], minlength=size)
-        tokens, settled = np.empty(size, int), np.empty(size, int)
-        tokens[self._paths], settled[self._paths] = phrases.tokens, owners
-        settled[np.bincount(self._paths) > 1] = -1
-        prior = np.zeros(size)
-        if frequencies is not None:
-            prior = np.log(np.bincount(self._paths, frequencies[owners]).clip(1e-6))
 
         self.tokens = self.tensor(tokens)
-        self.settled = self.tensor(settled)  # the only phrase through a node, or -1
+        # The only phrase through a node, or -1.
+        self.settled = self.tensor(np.where(np.bincount(self._paths) == 1, phrase, -1))
         self.first_child = self.tensor(np.searchsorted(parents, np.arange(size)))
         self.child_count = self.tensor(self.choices)
-        self._prior = self.tensor(prior.astype(np.float32))
-        self._offsets = self.tensor(np.arange(self.choices.max()))
+
+    def totals(self, amounts: np.ndarray) -> np.ndarray:
+        """For each node, the sum over the phrases that pass through it."""
+        return np.bincount(self._paths, np.repeat(amounts, self.phrases.lengths))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         host = torch.from_numpy(np.ascontiguousarray(array))
@@ -65,25 +60,6 @@ class Grammar:
         places, columns = np.zeros(used.shape, int), np.full(used.shape, -1)
         places[used], columns[used] = self._starts[owners] + depths, self.phrases.columns[owners]
         return Rows(self._paths[places], self._paths[places + 1], columns)
-
-    def read(self, nodes: np.ndarray) -> torch.Tensor:
-        """The model's input for some nodes."""
-        return self.tokens[self.tensor(nodes)]
-
-    def log_chances(self, nodes: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        """Of each node's children in turn, and -inf past the last. `logits` is (nodes, tokens)."""
-        absent = self._offsets >= self.child_count[nodes, None]
-        children = (self.first_child[nodes, None] + self._offsets).masked_fill(absent, 0)
-        scores = logits.float().gather(1, self.tokens[children]) + self._prior[children]
-        return scores.masked_fill(absent, -torch.inf).log_softmax(dim=1)
-
-    def log_chance(
-        self, nodes: np.ndarray, children: np.ndarray, logits: torch.Tensor
-    ) -> torch.Tensor:
-        """Of one child of each node."""
-        parents = self.tensor(nodes)
-        offsets = self.tensor(children) - self.first_child[parents]
-        return self.log_chances(parents, logits).gather(1, offsets[:, None])[:, 0]
 
 
 def _grow(phrases: Phrases, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,13 +16,17 @@ from local_backend.model import LocalModel
 from local_backend.pretrained import load_pretrained
 from local_backend.text.decoding import complete, score_endings
 from local_backend.text.grammar import Grammar
-from local_backend.text.network import cut_down, export, forward, last_attention, rebuild
-from local_backend.text.recipes import RECIPES, plan_training
+from local_backend.text.network import cut_down, export, rebuild
+from local_backend.text.predictor import Hints, Predictor
+from local_backend.text.recipes import RECIPES
 from local_backend.text.spelling import Phrases, Speller, check_context
 from local_backend.text.values import Values
 from local_backend.training import train
 
 WEIGHTS = "network."
+FIRST, LAST = -1, 2  # places for the label among features, whose places run from 0 to 1
+CLASS_RADIUS = 2
+MOST_JITTER = 0.1
 
 
 class TextModel(LocalModel):
@@ -37,13 +41,11 @@ class TextModel(LocalModel):
         self.values = _values(table)
         self.label_column = len(self.values)
         self.first_phrase = np.searchsorted(phrases.columns, np.arange(self.label_column + 2))
-        weights = table.class_counts**self.recipe.class_power
-        self.class_prior = weights / weights.sum()
-        frequencies = [*(values.frequencies() for values in self.values), self.class_prior, [1]]
-        self.grammar = Grammar(
-            phrases, None if self.recipe.published else np.concatenate(frequencies), self.device
-        )
-        self.bytes_per_row = self._bytes_per_row(4)
+        self.class_prior = self.recipe.plan.class_prior(table.class_counts)
+        self.grammar = Grammar(phrases, self.device)
+        hints = None if self.recipe.plain else self._hints()
+        self.predictor = Predictor(self.network, self.grammar, hints)
+        self.bytes_per_row = self._bytes_per_row(kept=4)
 
     @classmethod
     def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self:
@@ -72,29 +74,29 @@ class TextModel(LocalModel):
     def fill(
         self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
     ) -> np.ndarray:
-        order = self._order(rng.random(mask.shape) + mask, -1)
+        order = self._order(rng.random(mask.shape) + mask, FIRST)
         phrases = self._phrases(cells, label)
         phrases[:, : self.label_column][mask] = -1
         known = np.take_along_axis(phrases, order, axis=1)
-        drawn = complete(self.network, self.grammar, known, order, rng)
+        drawn = complete(self.predictor, known, order, rng)
         np.put_along_axis(phrases, order, drawn, axis=1)
         phrases -= self.first_phrase
         filled = [values.decode(phrases[:, i], rng) for i, values in enumerate(self.values)]
         return np.where(mask, np.column_stack(filled), cells)
 
     def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        order = self._order(rng.random(cells.shape), 2)[:, :-1]
+        order = self._order(rng.random(cells.shape), LAST)[:, :-1]
         known = np.take_along_axis(self._phrases(cells, 0), order, axis=1)
         labels = np.arange(*self.first_phrase[-2:])
-        scores = score_endings(self.network, self.grammar, known, labels)
+        scores = score_endings(self.predictor, known, labels)
         return softmax(scores - np.log(self.class_prior), axis=1)
 
     def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The paper's equation 5, with the label last so that it can attend to every column."""
-        order = self._order(rng.random(cells.shape), 2)
+        order = self._order(rng.random(cells.shape), LAST)
         phrases = self._phrases(cells, self._real_labels(cells))
         rows = self.grammar.rows(np.take_along_axis(phrases, order, axis=1))
-        attention = last_attention(self.network, self.grammar.read(rows.nodes))
+        attention = self.predictor.last_attention(rows.nodes)
         of_label = self.grammar.tensor(rows.columns == self.label_column)[:, :, None]
         by_token = ((attention * of_label).sum(dim=1) / of_label.sum(dim=1)).cpu().numpy()
         by_column = np.zeros(phrases.shape)  # padding lands in the last, with the start
@@ -102,8 +104,9 @@ class TextModel(LocalModel):
         return by_column[:, : self.label_column]
 
     def _train(self, backend: LocalBackend, job: Job) -> None:
-        rows_that_fit = 4 * self._memory() // self._bytes_per_row(20)
-        plan = plan_training(backend, len(self.table.labels), rows_that_fit)
+        # Twice a decoded batch's share, which leaves room for the gradients and AdamW's state.
+        rows_that_fit = 2 * self._memory() // self._bytes_per_row(kept=20)
+        plan = self.recipe.plan_for(backend, len(self.table.labels), rows_that_fit)
         rate = backend.learning_rate or self.recipe.learning_rate
         tokens = self.network.get_input_embeddings().weight
         others = [weight for weight in self.network.parameters() if weight is not tokens]
@@ -114,29 +117,37 @@ class TextModel(LocalModel):
         train(self.network, groups, self._loss, self.table.labels, plan, job)
 
     def _loss(self, positions: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
-        """Over the tokens at which the grammar leaves a choice, per cell."""
-        cells, labels = self.table.cells.iloc[positions].to_numpy(), self.table.labels[positions]
-        if self.recipe.jitter:
-            shifts = (
-                rng.normal(size=cells.T.shape)
-                * self.recipe.jitter
-                / self.table.class_counts[labels]
-            )
-            cells = np.column_stack(
-                [v.jitter(c, s) for v, c, s in zip(self.values, cells.T, shifts)]
-            )
+        """Per cell, over the tokens at which the grammar leaves a choice."""
+        recipe, grammar, labels = self.recipe, self.grammar, self.table.labels[positions]
+        cells = self.table.cells.iloc[positions].to_numpy(copy=True)
+        if recipe.jitter:
+            spread = np.minimum(recipe.jitter / self.table.class_counts[labels], MOST_JITTER)
+            for i, values in enumerate(self.values):
+                cells[:, i] = values.jitter(cells[:, i], spread, rng)
         place = rng.random(len(cells))
-        if not self.recipe.published:  # only where generation and authentication will have it
-            place = np.where(place < 0.5, -1, 2)
+        if recipe.label_first is not None:
+            place = np.where(place < recipe.label_first, FIRST, LAST)
         order = self._order(rng.random(cells.shape), place)
-        rows = self.grammar.rows(np.take_along_axis(self._phrases(cells, labels), order, axis=1))
-        scored = np.nonzero((rows.columns >= 0) & (self.grammar.choices[rows.nodes] > 1))
-        tokens = self.grammar.read(rows.nodes[:, : scored[1].max() + 1])
-        logits = forward(self.network, tokens).logits[tuple(map(self.grammar.tensor, scored))]
-        chances = self.grammar.log_chance(rows.nodes[scored], rows.following[scored], logits)
+        rows = grammar.rows(np.take_along_axis(self._phrases(cells, labels), order, axis=1))
+        row, token = scored = np.nonzero((rows.columns >= 0) & (grammar.choices[rows.nodes] > 1))
+        logits = self.predictor.run(rows.nodes[:, : token.max() + 1]).logits
+        chances = self.predictor.log_chance(
+            rows.nodes[scored],
+            rows.following[scored],
+            logits[grammar.tensor(row), grammar.tensor(token)],
+        )
         is_label = rows.columns[scored] == self.label_column
-        weights = np.where(is_label, self.recipe.label_weight * (place[scored[0]] >= 0), 1)
-        return -(chances * self.grammar.tensor(weights.astype(np.float32))).sum() / order.size
+        weights = np.where(is_label, recipe.label_weight * (place[row] != FIRST), 1)
+        return -(chances * grammar.tensor(weights.astype(np.float32))).sum() / order.size
+
+    def _hints(self) -> Hints:
+        # "0" and "1" have nearly the same embedding, so the classes are set apart on a circle.
+        angles = np.linspace(0, 2 * np.pi, len(self.class_prior), endpoint=False)
+        classes = CLASS_RADIUS * np.c_[np.cos(angles), np.sin(angles)]
+        return Hints(
+            np.concatenate([*(v.frequencies() for v in self.values), self.class_prior, [1]]),
+            np.concatenate([*(v.magnitudes() for v in self.values), classes, [[0, 0]]]),
+        )
 
     def _phrases(self, cells: np.ndarray, labels: np.ndarray | int) -> np.ndarray:
         """For each row, the phrases of its features, its label and its start."""
@@ -173,8 +184,8 @@ def _values(table: Table) -> list[Values]:
 def _prepare(backend: LocalBackend, table: Table) -> tuple[Any, Phrases]:
     """The pretrained network over the table's tokens, and the table's phrases."""
     pretrained, tokenizer = load_pretrained(backend.model)
-    published, schema = RECIPES[backend.recipe].published, table.schema
-    speller, columns = Speller(tokenizer, not published), [*schema.columns, schema.label]
+    plain, schema = RECIPES[backend.recipe].plain, table.schema
+    speller, columns = Speller(tokenizer, not plain), [*schema.columns, schema.label]
     context = getattr(pretrained.config.get_text_config(), "max_position_embeddings", None)
     # One row gives away a table that is far too wide, before all its values are spelled.
     first_row = np.append(table.cells.iloc[0], table.labels[0])[:, None]
@@ -182,4 +193,4 @@ def _prepare(backend: LocalBackend, table: Table) -> tuple[Any, Phrases]:
     classes = np.arange(len(schema.label.levels), dtype=float)
     phrases = speller.spell(columns, [*(values.named for values in _values(table)), classes])
     check_context(phrases, schema.names, context)
-    return cut_down(pretrained, speller.sources, backend.blocks, published), phrases
+    return cut_down(pretrained, speller.sources, backend.blocks, plain), phrases

@@ -7,16 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import AutoConfig, AutoModelForCausalLM, Cache
+from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.initialization import no_init_weights
-
-# Not cuDNN's, which plans anew for every length of sequence.
-KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def cut_down(pretrained: Any, sources: list[list[int]], blocks: int | None, dropout: bool) -> Any:
-    """A copy in which each token starts as the mean of its `sources`."""
+    """A copy in which each token starts as the mean of its `sources`, or else as zero."""
     config = copy.deepcopy(pretrained.config)
     text = config.get_text_config()
     if blocks is not None:
@@ -39,7 +35,9 @@ def cut_down(pretrained: Any, sources: list[list[int]], blocks: int | None, drop
     weights = pretrained.state_dict(keep_vars=True)
     for name, weight in weights.items():
         if any(weight is parameter for parameter in by_token):
-            weights[name] = torch.stack([weight.detach()[ids].mean(dim=0) for ids in sources])
+            weights[name] = torch.stack(
+                [weight.detach()[ids].sum(dim=0) / max(1, len(ids)) for ids in sources]
+            )
     return _build(config, weights)
 
 
@@ -66,44 +64,3 @@ def _build(config: Any, weights: Mapping[str, torch.Tensor]) -> Any:
     network.tie_weights()
     network.load_state_dict({name: weights[name] for name in network.state_dict()})
     return network.eval()
-
-
-def forward(network: Any, tokens: torch.Tensor, use_cache: bool = False, **options: Any) -> Any:
-    with sdpa_kernel(KERNELS):
-        return network(tokens, use_cache=use_cache, **options)
-
-
-class Reader:
-    """Feeds a batch to the network piece by piece, over a key-value cache."""
-
-    def __init__(self, network: Any, caches: dict[str, Cache] | None = None) -> None:
-        self._network, self._caches = network, caches or {}
-
-    def read(self, tokens: torch.Tensor) -> torch.Tensor:
-        """The logits after each of the tokens."""
-        output = forward(self._network, tokens, True, **self._caches)
-        # Models take their cache under the name they return it by, which differs among them.
-        self._caches = {name: part for name, part in output.items() if isinstance(part, Cache)}
-        if not self._caches:
-            raise ValueError("The text encoding needs a model that keeps a transformers Cache.")
-        return output.logits
-
-    def select(self, rows: torch.Tensor) -> None:
-        for cache in self._caches.values():
-            cache.reorder_cache(rows)
-
-    def fork(self) -> "Reader":
-        return Reader(self._network, copy.deepcopy(self._caches))
-
-
-def last_attention(network: Any, tokens: torch.Tensor) -> torch.Tensor:
-    """The last layer's attention summed over its heads: (rows, from token, to token)."""
-    fused = network.config._attn_implementation
-    network.set_attn_implementation("eager")  # fused kernels never form the weights
-    try:
-        layers = getattr(forward(network, tokens, output_attentions=True), "attentions", ())
-    finally:
-        network.set_attn_implementation(fused)
-    if not layers:
-        raise ValueError("This model has no attention to rank columns by. Use order='random'.")
-    return layers[-1].float().sum(dim=1)

@@ -18,6 +18,7 @@ class Phrases(NamedTuple):
     tokens: np.ndarray  # of all phrases, joined
     lengths: np.ndarray
     columns: np.ndarray
+    gauges: np.ndarray  # (columns, 4): two tokens that carry magnitudes in, and two out
 
 
 class Speller:
@@ -41,6 +42,7 @@ class Speller:
             np.array([token for phrase in phrases for token in phrase]),
             np.array([len(phrase) for phrase in phrases]),
             np.repeat(np.arange(len(by_column)), [len(column) for column in by_column]),
+            np.array([self._gauges(column) for column in columns] + [[end] * 4]),
         )
 
     def _phrases(self, column: Category | Number, cells: np.ndarray) -> list[list[int]]:
@@ -58,6 +60,11 @@ class Speller:
             mark = [self._added(("twin", twins), f" {twins}")] if twins else []
             phrases.append(name + value + mark + comma)
         return phrases
+
+    def _gauges(self, column: Category | Number) -> list[int]:
+        high = self._added(("high", column.name), f" {column.name}")
+        extreme = self._added(("extreme", column.name), " extreme")
+        return [high, extreme, *(self._number((slope, column.name), []) for slope in (0, 1))]
 
     def _start(self) -> int:
         first = self._tokenizer.bos_token_id

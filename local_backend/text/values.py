@@ -1,6 +1,7 @@
 """The finite list of values that the text can name in each column."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from lito_icl.table import Category, Number
 
@@ -31,6 +32,15 @@ class Values:
         missing = [self._missing] * self.column.has_missing
         return np.append(np.diff(self._border_ranks), missing)
 
+    def magnitudes(self) -> np.ndarray:
+        """For each value, how high and how extreme a number it is: (values, 2)."""
+        magnitudes = np.zeros((len(self.named), 2))
+        if isinstance(self.column, Number):
+            middles = (self._border_ranks[1:] + self._border_ranks[:-1]) / 2
+            z = ndtri(middles / len(self._sorted))
+            magnitudes[: len(z)] = np.c_[z, (z**2 - 1) / 4]
+        return magnitudes
+
     def encode(self, cells: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(cells), len(self.named) - 1, np.searchsorted(self._borders, cells))
 
@@ -43,14 +53,15 @@ class Values:
             cells[known] = self.column.snap(np.interp(ranks, self._ranks, self._sorted))
         return cells
 
-    def jitter(self, cells: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """Numbers moved along the real ones, by `shifts` as shares of them all."""
+    def jitter(self, cells: np.ndarray, spread: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Numbers moved at random along the real ones; `spread` is a share of them all."""
         if isinstance(self.column, Category) or self.column.is_code:
             return cells
         n = len(self._sorted)
         low, high = (np.searchsorted(self._sorted, cells, side) for side in ("left", "right"))
-        ranks = n - np.abs(n - np.abs((low + high) / 2 + shifts * n))
-        return np.where(np.isnan(cells), np.nan, np.interp(ranks, self._ranks, self._sorted))
+        ranks = rng.normal(rng.uniform(low, high), spread * n)
+        reflected = n - np.abs(n - np.abs(ranks))
+        return np.where(np.isnan(cells), np.nan, np.interp(reflected, self._ranks, self._sorted))
 
 
 def _numbers(column: Number, real: np.ndarray) -> np.ndarray:

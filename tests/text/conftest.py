@@ -13,7 +13,7 @@ def tokenizer():
 
 @pytest.fixture(scope="session")
 def save_model(tmp_path_factory, tokenizer):
-    """Makes a folder with an untrained model, which is enough to test what holds by construction."""
+    """Makes a folder with an untrained model: enough for what holds by construction."""
 
     def save(model_type, tokenizer=tokenizer, **settings):
         folder = tmp_path_factory.mktemp(model_type)
