@@ -1,0 +1,201 @@
+"""What `evaluate` returns."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.evaluation.measures import MEASURES, RECALLS, Interval, interval
+from lito_icl.evaluation.quality import QUALITIES
+from lito_icl.evaluation.trial import BASELINES, NONE, Findings
+from lito_icl.evaluation.verdict import Evidence
+from lito_icl.extras import require
+from lito_icl.report import Report
+from lito_icl.table.schema import find_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Evaluation:
+    """Scores, row quality and a verdict. Scores are in percent; only Brier's is better low.
+
+    Attributes
+    ----------
+    verdict : str
+        One sentence on the sampler that came out best.
+    outcome : {"helped", "threshold", "too few", "no gain", "harmed"}
+        The same, for programs.
+    best : str
+        That sampler's name.
+    scores : DataFrame
+        Each method's mean macro F1, balanced accuracy, average precision and Brier score.
+    folds : DataFrame
+        The same by method, classifier and split.
+    curves : DataFrame
+        Each method's mean precision, by recall.
+    quality : DataFrame
+        Coverage, spillage, copies, distance and detection of each method's new rows.
+    removed : DataFrame
+        Traits that mark the drafts which authentication turned down in the first split.
+    reports : dict
+        For each LITO sampler, its `Report` summed over the splits.
+    counts : Series
+        The real rows of each class.
+    """
+
+    def __init__(
+        self,
+        findings: list[Findings],
+        candidates: list[str],
+        counts: pd.Series,
+        overlap: float,
+        left_out: int,
+    ) -> None:
+        first = findings[0]
+        assert first.example is not None
+        self.counts, self._example = counts, first.example
+        self._candidates, self._overlap, self._left_out = candidates, overlap, left_out
+        tried = {method for method, _ in first.scores}
+        methods = [method for method in (*BASELINES, *candidates) if method in tried]
+        self.folds = _stack([f.scores for f in findings], MEASURES).loc[methods]
+        self._by_split = self.folds.groupby(["method", "split"]).mean()
+        self.scores = _means(self.folds)
+        self.curves = _means(_stack([f.curves for f in findings], 100 * RECALLS)).loc[methods].T
+        qualities = [(method, *q) for f in findings for method, q in f.quality.items()]
+        self.quality = _means(pd.DataFrame(qualities, columns=["method", *QUALITIES]))
+        self.removed = pd.DataFrame(
+            first.example.removed, columns=["method", "class", "trait", "accepted", "rejected"]
+        )
+        self.reports = {name: _total([f.reports[name] for f in findings]) for name in first.reports}
+        evidence = Evidence(self._by_split, overlap, counts, candidates)
+        self.outcome, self.verdict, self.best = evidence.verdict()
+
+    def intervals(self) -> pd.DataFrame:
+        """Each score's mean with its 95% interval (`low`, `high`), by method and measure."""
+        return self._intervals(self._by_split)
+
+    def differences(self, reference: str = NONE) -> pd.DataFrame:
+        """Like `intervals`, for each method's score less that of `reference` on the same split."""
+        reference = find_name(reference, self.scores.index, "reference")
+        paired = self._by_split.sub(self._by_split.loc[reference], level="split")
+        return self._intervals(paired).drop(index=reference, level="method")
+
+    def plot_scores(self) -> "Figure":
+        """Each measure's mean and interval, and below it the change from no resampling."""
+        return _plots().scores(self.intervals(), self.differences(), self._candidates)
+
+    def plot_curves(self) -> "Figure":
+        """Precision against recall, averaged over splits, classifiers and minority classes."""
+        return _plots().curves(self.curves, self._candidates)
+
+    def plot_columns(
+        self, method: str | None = None, label: Any = None, columns: Sequence[Any] | None = None
+    ) -> "Figure":
+        """Histograms of a class's real and new rows in the first split.
+
+        By default: the best sampler, the smallest class it added to, and 12 columns that vary.
+        """
+        method, schema = self._with_rows(method), self._example.schema
+        new = self._example.new[method]
+        added_to = self.counts.iloc[np.unique(new.labels)]
+        label = added_to.idxmin() if label is None else label
+        position = schema.label.texts.index(find_name(label, map(str, added_to.index), "label"))
+        real, new = self._example.real.of(position), new.of(position)
+        names = _most_varied(real.cells, new.cells) if columns is None else columns
+        found = [
+            schema.columns[schema.names.index(find_name(n, schema.names, "columns"))] for n in names
+        ]
+        return _plots().histograms(found, real, new, f"Class {label}", method)
+
+    def plot_map(self, method: str | None = None, projection: str = "umap") -> "Figure":
+        """The first split's real and new rows in two dimensions, by "umap" or the quicker "pca"."""
+        method, example = self._with_rows(method), self._example
+        classes = example.schema.label.texts
+        return _plots().row_map(example.real, example.new[method], classes, method, projection)
+
+    def plot_funnel(self) -> "Figure":
+        """What became of each LITO sampler's drafts, over all splits."""
+        if not any(report.drafted for report in self.reports.values()):
+            raise ValueError("There is no funnel: no LITO sampler drafted a row.")
+        return _plots().funnel(self.reports)
+
+    def to_html(self, title: str = "Did oversampling help?", projection: str = "umap") -> str:
+        """A page with every table and picture, which loads nothing else."""
+        from lito_icl.evaluation.page import render
+
+        figures = {"scores": self.plot_scores(), "curves": self.plot_curves()}
+        if self.best in self._example.new:
+            figures |= {"columns": self.plot_columns(), "map": self.plot_map(None, projection)}
+        if any(report.drafted for report in self.reports.values()):
+            figures["funnel"] = self.plot_funnel()
+        return render(self, title, self._setting(), self._cells(), figures)
+
+    def __repr__(self) -> str:
+        parts = [self._setting(), self._cells().rename_axis(None).to_string()]
+        if len(self.quality):
+            quality = self.quality.rename_axis(index=None, columns="New rows")
+            parts.append(quality.to_string(float_format="{:.1f}".format, na_rep="-"))
+        return "\n\n".join([*parts, self.verdict])
+
+    def _setting(self) -> str:
+        classifiers, splits = (self.folds.index.unique(n) for n in ("classifier", "split"))
+        left_out = f" ({self._left_out:,} synthetic ones left out)" if self._left_out else ""
+        return (
+            f"{self.counts.sum():,} real rows{left_out}, {self.counts.min():,} in the smallest "
+            f"class. Splits: {len(splits)}. Classifiers: {', '.join(map(str, classifiers))}.\n"
+            "Scores in percent; in brackets, the change from no resampling ± its 95% interval."
+        )
+
+    def _cells(self) -> pd.DataFrame:
+        cells = self.scores.map("{:.1f}".format)
+        for at, change in self.differences().iterrows():
+            reach = "" if np.isnan(change["low"]) else f" ±{change['high'] - change['mean']:.1f}"
+            cells.loc[at] += f" ({change['mean']:+z.1f}{reach})"
+        return cells
+
+    def _intervals(self, by_split: pd.DataFrame) -> pd.DataFrame:
+        index = pd.MultiIndex.from_product(
+            [self.scores.index, MEASURES], names=["method", "measure"]
+        )
+        rows = [interval(by_split.loc[method, measure], self._overlap) for method, measure in index]
+        return pd.DataFrame(rows, index=index, columns=Interval._fields)
+
+    def _with_rows(self, method: str | None) -> str:
+        method = find_name(method or self.best, self.scores.index, "method")
+        if method not in self._example.new:
+            raise ValueError(f"{method!r} added no rows to draw.")
+        return method
+
+
+def _plots() -> ModuleType:
+    require("plots", "matplotlib")
+    from lito_icl.evaluation import plots
+
+    return plots
+
+
+def _most_varied(real: pd.DataFrame, new: pd.DataFrame, most: int = 12) -> list[str]:
+    """In the table's order."""
+    sameness = pd.concat([real, new]).apply(lambda cells: cells.value_counts(dropna=False).max())
+    return list(real.columns.intersection(sameness.nsmallest(most).index, sort=False))
+
+
+def _stack(by_split: list[dict[tuple[str, str], Any]], columns: Any) -> pd.DataFrame:
+    rows = {(*key, split): row for split, part in enumerate(by_split) for key, row in part.items()}
+    index = pd.MultiIndex.from_tuples(rows, names=["method", "classifier", "split"])
+    return pd.DataFrame(list(rows.values()), index=index, columns=columns)
+
+
+def _means(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.groupby("method", sort=False).mean()
+
+
+def _total(reports: list[Report]) -> Report:
+    total = Report()
+    for report in reports:
+        for name, value in vars(report).items():
+            setattr(total, name, getattr(total, name) + value)
+    return total

@@ -1,0 +1,232 @@
+"""`evaluate`: check the input, state the cost, run every split."""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.parallel import Parallel, delayed
+
+from lito_icl.errors import LITOWarning, ShortfallError
+from lito_icl.evaluation.classifiers import choose_classifiers, seeded
+from lito_icl.evaluation.fold import Fold
+from lito_icl.evaluation.result import Evaluation
+from lito_icl.evaluation.splits import Split, make_splits
+from lito_icl.evaluation.trial import BASELINES, Findings, Trial
+from lito_icl.files import MARKER
+from lito_icl.progress import progress_bar
+from lito_icl.sampler import LITO
+from lito_icl.table import learn_table
+from lito_icl.table.inputs import as_frames
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What an evaluation is expected to send to API backends, over all its splits."""
+
+    splits: int
+    requests: int
+    tokens: int
+    dollars: float  # NaN where a model's prices are unknown
+
+    def __str__(self) -> str:
+        price = "at unknown prices" if math.isnan(self.dollars) else f"${self.dollars:,.2f}"
+        return (
+            f"Sampling in {self.splits} training folds will take about {self.requests:,} requests "
+            f"and {self.tokens:,} tokens in all, {price}."
+        )
+
+
+def _state(cost: Cost) -> None:
+    print(cost, file=sys.stderr, flush=True)
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    samplers: Any = None,
+    *,
+    classifier: Any = "boosted",
+    cv: Any = None,
+    groups: Any = None,
+    amounts: Sequence[float] = (1.0,),
+    synthetic: Any = None,
+    on_cost: Callable[[Cost], object] = _state,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    progress: bool = True,
+) -> Evaluation:
+    """Cross-validate samplers against the simple remedies for imbalance.
+
+    The remedies are no resampling, class weights, a tuned threshold, repeated rows and SMOTE.
+    Everything is fitted, and every row is made, inside the training fold.
+
+    Parameters
+    ----------
+    X, y
+        The table and its classes, in any form that `LITO` takes.
+    samplers : sampler, list or dict, default=None
+        Anything with ``fit_resample``; a dict gives them names. None is ``LITO()``.
+    classifier : {"boosted", "paper"}, classifier or dict, default="boosted"
+        Gradient boosting, the paper's four, or your own. Scores are averaged over several. A
+        Pipeline sees the table's own columns; any other classifier sees numbers.
+    cv : int, splitter or iterable of splits, default=None
+        None is five stratified folds, drawn twice for up to 10,000 rows.
+    groups : array, default=None
+        Rows of one group, such as a patient, stay on one side of each split.
+    amounts : sequence of float, default=(1.0,)
+        Shares of each sampler's new rows to compare. The sampler runs once for all of them.
+    synthetic : array of bool, default=None
+        Rows that an earlier run made. They are left out, since they derive from rows that will
+        be tested. None takes the column "lito_synthetic", if X has one.
+    on_cost : callable
+        Gets the `Cost` before any request, if a sampler uses an API; it may raise to stop the
+        run. The default prints it on standard error.
+    n_jobs : int, default=None
+        How many splits joblib runs at once.
+    random_state : int, default=0
+        Seeds the splits, and any sampler or classifier that has no seed.
+    progress : bool, default=True
+        Whether to show a bar.
+
+    Returns
+    -------
+    Evaluation
+    """
+    frame, labels, _ = as_frames(X, y)
+    if MARKER in frame.columns:
+        synthetic = frame[MARKER] if synthetic is None else synthetic
+        frame = frame.drop(columns=MARKER)
+    real = ~_marks(synthetic, len(frame))
+    groups = None if groups is None else pd.factorize(_per_row(groups, len(frame), "groups"))[0]
+    X_real, y_real, _ = as_frames(frame[real], labels[real])
+    samplers = _named(LITO() if samplers is None else samplers)
+    methods = {name: _amounts(name, amounts) for name in samplers}
+    kinds = next((s.kinds for s in samplers.values() if getattr(s, "kinds", None)), None)
+    # Only to refuse or warn once, before the work: each fold learns its own schema.
+    table = learn_table(X_real, y_real, kinds)
+    classifiers = choose_classifiers(classifier, len(table.class_counts))
+    splits = make_splits(frame, labels, cv, groups, real, random_state)
+    study = _Study(
+        X_real.reset_index(drop=True), y_real, None if groups is None else groups[real], kinds,
+        samplers, methods, classifiers, int(table.class_counts.argmax()), random_state,
+    )  # fmt: skip
+    if cost := study.cost(splits):
+        on_cost(cost)
+    findings = []
+    with progress_bar("Evaluating", len(splits), "split", progress) as bar:
+        tasks = (delayed(study.run)(number, split) for number, split in enumerate(splits))
+        for found in Parallel(n_jobs, return_as="generator")(tasks):
+            findings.append(found)
+            bar.update()
+    return Evaluation(
+        findings,
+        candidates=[method for named in methods.values() for method in named],
+        counts=pd.Series(table.class_counts, index=table.schema.label.levels),
+        overlap=float(np.mean([len(test) / len(train) for train, test in splits])),
+        left_out=int((~real).sum()),
+    )
+
+
+@dataclass(frozen=True)
+class _Study:
+    X: pd.DataFrame
+    y: pd.Series
+    groups: np.ndarray | None
+    kinds: Mapping[Any, str] | None
+    samplers: dict[str, Any]
+    methods: dict[str, dict[str, float]]  # by sampler, the amount that each name stands for
+    classifiers: dict[str, Any]
+    largest: int
+    seed: int
+
+    def cost(self, splits: list[Split]) -> Cost | None:
+        paid = [sampler for sampler in self.samplers.values() if _uses_api(sampler)]
+        with warnings.catch_warnings(action="ignore", category=LITOWarning):
+            estimates = [
+                estimate
+                for sampler in paid
+                for train, _ in splits
+                for estimate in sampler.estimate(*self._rows(train))
+            ]
+        if not estimates:
+            return None
+        requests, tokens, dollars = np.sum([(e.requests, e.tokens, e.cost) for e in estimates], 0)
+        return Cost(len(splits), int(requests), int(tokens), float(dollars))
+
+    def run(self, number: int, split: Split) -> Findings:
+        train, test = split
+        with warnings.catch_warnings():
+            for repetitive in (LITOWarning, ConvergenceWarning):
+                warnings.simplefilter("ignore", repetitive)
+            fold = Fold(*self._rows(train), self.kinds, self.seed + number)
+            trial = Trial(fold, fold.rows(*self._rows(test)), self.classifiers, self.largest)
+            if number == 0:
+                trial.keep_example()
+            # The baselines first, so that a classifier that cannot run costs no request.
+            trial.run_baselines(None if self.groups is None else self.groups[train])
+            for name, template in self.samplers.items():
+                sampler = seeded(template, fold.seed)
+                if isinstance(sampler, LITO):
+                    sampler.set_params(progress=False)
+                try:
+                    trial.run_sampler(name, sampler, self.methods[name])
+                except ShortfallError as error:
+                    error.args = (f"{name} fell short in split {number + 1}. {error}",)
+                    raise
+        return trial.findings
+
+    def _rows(self, at: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
+        return self.X.iloc[at].reset_index(drop=True), self.y.iloc[at].reset_index(drop=True)
+
+
+def _uses_api(sampler: Any) -> bool:
+    parts = (sampler.backend, sampler.authenticate) if isinstance(sampler, LITO) else ()
+    return any(hasattr(part, "estimate") for part in parts)
+
+
+def _named(samplers: Any) -> dict[str, Any]:
+    if isinstance(samplers, Mapping):
+        given = [(str(name), sampler) for name, sampler in samplers.items()]
+    else:
+        listed = samplers if isinstance(samplers, list | tuple) else [samplers]
+        given = [(type(sampler).__name__, sampler) for sampler in listed]
+    if not given:
+        raise ValueError("samplers is empty. Leave it out to evaluate LITO().")
+    named: dict[str, Any] = {}
+    for name, sampler in given:
+        if not hasattr(sampler, "fit_resample"):
+            raise ValueError(f"{sampler!r} is not a sampler: it has no fit_resample.")
+        choices = [name, *(f"{name} {i}" for i in range(2, len(given) + 3))]
+        named[next(c for c in choices if c not in named and c not in BASELINES)] = sampler
+    return named
+
+
+def _amounts(name: str, amounts: Sequence[float]) -> dict[str, float]:
+    shares = sorted(set(np.ravel(amounts).tolist()))
+    if not shares or not all(0 < share <= 1 for share in shares):
+        raise ValueError(f"amounts must be shares above 0 and up to 1, not {amounts!r}.")
+    return {name if shares == [1] else f"{name} at {100 * share:g}%": share for share in shares}
+
+
+def _marks(synthetic: Any, n: int) -> np.ndarray:
+    if synthetic is None:
+        return np.zeros(n, bool)
+    marks = _per_row(synthetic, n, "synthetic")
+    if not marks.isin([0, 1, False, True]).all():
+        raise ValueError("synthetic must be True or 1 for new rows, and False or 0 for real ones.")
+    return marks.to_numpy(dtype=bool)
+
+
+def _per_row(values: Any, n: int, name: str) -> pd.Series:
+    if np.shape(values) != (n,):
+        raise ValueError(f"{name} needs one value for each of the {n:,} rows of X.")
+    series = pd.Series(values)
+    if missing := int(series.isna().sum()):
+        raise ValueError(f"{name} is missing in {missing:,} rows. Drop or fill them.")
+    return series
