@@ -1,0 +1,53 @@
+"""`lito prompts`: the prompts that the OpenAI backend would send for a table."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import typer
+
+from lito_icl.cli.command import tell
+from lito_icl.cli.options import Settings, Source
+
+
+def prompts(
+    source: Source,
+    settings: Settings,
+    task: Annotated[
+        Literal["generate", "impute", "authenticate", "importance"] | None,
+        typer.Option(help="Show this prompt only, not all that the method uses."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class to draft, if not the smallest.")
+    ] = None,
+    rows: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The most rows in a prompt.")
+    ] = None,
+) -> None:
+    """Print prompts exactly as they would be sent, with their token counts. Sends nothing.
+
+    Examples:
+
+    lito prompts patients.csv --target diagnosis
+
+    lito prompts patients.csv -t diagnosis --task impute --templates my_prompts > prompt.txt
+    """
+    from lito_icl import Workbench
+
+    if settings.backend == "local":
+        raise ValueError("Only --backend openai uses prompts.")
+    data = source.read()
+    sampler = replace(settings, backend="openai").sampler(data)
+    backend, kinds = sampler.get_params()["backend"], sampler.kinds
+    bench = Workbench(
+        data.X, data.y, backend, kinds=kinds, step=settings.step, random_state=settings.seed
+    )
+    converts = settings.method == "borderline"
+    used = {
+        "importance": converts and settings.order == "importance",
+        "impute" if converts else "generate": True,
+        "authenticate": settings.authenticate,
+    }
+    for name in [task] if task else filter(used.get, used):
+        prompt = bench.render(name, label, rows)
+        tell(f"\n--- {prompt.summary} ---")
+        typer.echo(prompt.text)

@@ -1,0 +1,116 @@
+"""How the workbench's results look in a terminal and in a notebook."""
+
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+from lito_icl.backend import Usage
+
+BOX = "white-space:pre-wrap;max-height:24em;overflow:auto;padding:.5em;border:1px solid #8886"
+
+
+@dataclass(frozen=True, repr=False)
+class Rendered:
+    """A prompt exactly as it would be sent, and its sizes in tokens.
+
+    Attributes
+    ----------
+    task, text : str
+    rows, examples : int
+        The rows asked for or about, and the real rows shown.
+    tokens, prefix_tokens : int
+        Of the whole prompt, and of the start that it shares with others.
+    max_reply_tokens, context_tokens : int
+    reply_schema : dict or None
+        The JSON schema that goes with it.
+    """
+
+    task: str
+    text: str
+    rows: int
+    examples: int
+    tokens: int
+    prefix_tokens: int
+    max_reply_tokens: int
+    context_tokens: int
+    reply_schema: dict | None
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.task}: {self.rows} rows, {self.examples} examples; {self.tokens:,} tokens "
+            f"({self.prefix_tokens:,} in the shared prefix) and up to {self.max_reply_tokens:,} "
+            f"for the reply, in a context of {self.context_tokens:,}"
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.text}\n\n[{self.summary}]"
+
+    def _repr_html_(self) -> str:
+        return _section(self.summary, _verbatim(self.text))
+
+
+@dataclass(frozen=True, repr=False)
+class Trial:
+    """One request and what came of it.
+
+    Attributes
+    ----------
+    prompt : Rendered
+    reply : str
+        As the model wrote it.
+    cached : bool
+        Whether the reply came from the cache, at no cost.
+    rows : DataFrame
+        The valid rows, the verdicts beside the true classes, or the ranking of the columns.
+    rejected : DataFrame
+        Each rejected line and the reason.
+    usage : Usage
+    """
+
+    prompt: Rendered
+    reply: str
+    cached: bool
+    rows: pd.DataFrame
+    rejected: pd.DataFrame
+    usage: Usage
+
+    @property
+    def _origin(self) -> str:
+        if self.cached:
+            return "Reply (from the cache; fresh=True draws another)"
+        return f"Reply (fresh, {self.usage.tokens:,} tokens)"
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            f"{len(self.rows)} good": self.rows,
+            f"{len(self.rejected)} rejected": self.rejected,
+        }
+
+    def __repr__(self) -> str:
+        tables = [
+            f"{title}:\n{table.to_string()}" if len(table) else title
+            for title, table in self._tables().items()
+        ]
+        return "\n\n".join([self.prompt.summary, f"{self._origin}:\n{self.reply}", *tables])
+
+    def _repr_html_(self) -> str:
+        tables = [
+            _section(title, table.to_html(max_rows=60) if len(table) else "")
+            for title, table in self._tables().items()
+        ]
+        prompt = _section(self.prompt.summary, _verbatim(self.prompt.text), unfolded=False)
+        return "".join([prompt, _section(self._origin, _verbatim(self.reply)), *tables])
+
+
+def _verbatim(text: str) -> str:
+    return f'<pre style="{BOX}">{escape(text)}</pre>'
+
+
+def _section(title: str, body: str, unfolded: bool = True) -> str:
+    # The classes keep a notebook from typesetting text between dollar signs.
+    return (
+        f'<details class="tex2jax_ignore mathjax_ignore"{" open" * unfolded}>'
+        f"<summary><b>{escape(title)}</b></summary>{body}</details>"
+    )

@@ -1,0 +1,136 @@
+"""What a job would send and cost, worked out without sending anything."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lito_icl.incontext.messages import Prompt, Question, Reply
+from lito_icl.incontext.model import ChatModel
+from lito_icl.table import Category
+
+VALID, AUTHENTICATED = 0.9, 0.6  # assumed shares of drafts
+ROUNDS = 2  # assumed for a borderline draft
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A job's size before it runs, without the savings of any cache.
+
+    Attributes
+    ----------
+    host, model : str
+        Where the requests would go.
+    requests, prompt_tokens, completion_tokens, tokens : int
+        Expected totals.
+    cost : float
+        In US dollars; NaN where the model's prices are unknown.
+    columns : list of str
+        The columns that would be sent, the label last.
+    real_rows : int
+        The most real rows that can be sent, whole or in part.
+    acceptance : float
+        The share of drafts assumed to be accepted. Half that share would double the totals.
+    max_total_tokens : int
+        The cap, above which the job is refused.
+    """
+
+    host: str
+    model: str
+    requests: int
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float
+    columns: list[str]
+    real_rows: int
+    acceptance: float
+    max_total_tokens: int
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __str__(self) -> str:
+        if not self.requests:
+            return f"No rows are needed, so nothing would be sent to {self.host}."
+        cost = "at unknown prices (set prices)" if math.isnan(self.cost) else f"${self.cost:,.3f}"
+        lines = [
+            f"About {self.requests:,} requests to {self.model} and {self.tokens:,} tokens "
+            f"({self.prompt_tokens:,} in, {self.completion_tokens:,} out), {cost}, "
+            f"if {self.acceptance:.0%} of drafts are accepted.",
+            f"{self.host} would get up to {self.real_rows:,} real rows, and the names and ranges "
+            f"of these columns: {', '.join(self.columns)}.",
+        ]
+        if self.tokens > self.max_total_tokens:
+            lines.append(
+                f"That is over max_total_tokens={self.max_total_tokens:,}, so the job is refused. "
+                "Raise the cap or ask for fewer rows."
+            )
+        return "\n".join(lines)
+
+
+def estimate_job(model: ChatModel) -> Estimate:
+    """Raises a ValueError if a prompt cannot be rendered or cannot fit."""
+    job, table = model.job, model.table
+    acceptance = VALID * (AUTHENTICATED if job.authenticates else 1)
+    drafts = math.ceil(sum(n + math.sqrt(n) for n in job.wanted.values()) / acceptance)
+    converts = job.method == "borderline"
+    attempts = drafts * (min(job.rounds, ROUNDS) if converts and job.authenticates else 1)
+    # Borderline also asks about the untouched source of each row that fails at first.
+    untouched = min(drafts, len(model.shareable)) * converts * (job.rounds > 1)
+    rows_by_task = {
+        "impute" if converts else "generate": attempts * job.generates,
+        "authenticate": (attempts * VALID + untouched) * job.authenticates,
+        "importance": bool(drafts) * job.ranks,
+    }
+    requests = prompt_tokens = completion_tokens = 0
+    for task, rows in rows_by_task.items():
+        if rows:
+            prompt = _typical_prompt(model, task, math.ceil(rows))
+            share = rows / len(prompt.question)
+            shared = math.ceil(share) * prompt.prefix_tokens
+            requests += math.ceil(share)
+            prompt_tokens += math.ceil(shared + share * (prompt.tokens - prompt.prefix_tokens))
+            completion_tokens += math.ceil(share * prompt.expected_reply_tokens)
+    total = Reply(prompt_tokens=prompt_tokens, completion_tokens=completion_tokens)
+    return Estimate(
+        host=model.endpoint.host,
+        model=model.backend.model,
+        requests=requests,
+        prompt_tokens=prompt_tokens,
+        completion_tokens=completion_tokens,
+        cost=model.endpoint.facts.cost(total) if requests else 0.0,
+        columns=[*table.schema.names, table.schema.label.name] if requests else [],
+        real_rows=len(model.shareable) if requests else 0,
+        acceptance=acceptance,
+        max_total_tokens=model.backend.max_total_tokens,
+    )
+
+
+def sample_question(model: ChatModel, task: str, label: int, n: int, seed: int) -> Question:
+    """A question as a run would ask it, about up to `n` of the real rows that may be sent."""
+    table, rng = model.table, np.random.default_rng(seed)
+    if task == "generate":
+        return Question.for_new_rows(n, table.schema.names, label)
+    positions = rng.permutation(model.shareable)
+    if task == "impute":
+        rows = table.cells.iloc[positions[table.labels[positions] != label][:n]]
+        mask = rng.random(rows.shape).argsort(axis=1) < model.job.step
+        return Question(task, rows, mask, label)
+    return Question.about(task, table.cells.iloc[positions[: 1 if task == "importance" else n]])
+
+
+def _typical_prompt(model: ChatModel, task: str, rows: int) -> Prompt:
+    planner, rng = model.planner, np.random.default_rng(0)
+    n = min(rows, planner.rows_per_request(task))
+    some = sample_question(model, task, next(iter(model.job.wanted)), n, seed=0)
+    repeated = np.arange(n) % len(some)
+    question = Question(task, some.rows.iloc[repeated], some.mask[repeated], some.label)
+    longest = question.rows.head(1).copy()
+    for i, column in enumerate(model.table.schema.columns):
+        if isinstance(column, Category):
+            longest.iloc[0, i] = np.argmax([len(text) for text in column.texts])
+    ids = planner.notation.row_ids(n, rng)
+    # The worst case must fit as well, or the run would fail after it has begun to pay.
+    planner.fit(Question(task, longest, question.mask[:1], question.label), ids[:1], turn=None)
+    return planner.fit(question, ids, turn=0)

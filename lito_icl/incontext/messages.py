@@ -1,0 +1,72 @@
+"""What passes between the parts: a question, the prompt that asks it, and the server's reply."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+TASKS = ("generate", "impute", "authenticate", "importance")
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A task for some rows. `mask` marks the cells that the model is to write."""
+
+    task: str
+    rows: pd.DataFrame
+    mask: np.ndarray
+    label: int | None = None
+
+    @classmethod
+    def about(cls, task: str, rows: pd.DataFrame) -> "Question":
+        return cls(task, rows, np.zeros(rows.shape, bool))
+
+    @classmethod
+    def for_new_rows(cls, n: int, names: list[str], label: int) -> "Question":
+        rows = pd.DataFrame(np.nan, index=range(n), columns=names)
+        return cls("generate", rows, np.ones(rows.shape, bool), label)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def part(self, start: int, stop: int) -> "Question":
+        return replace(self, rows=self.rows.iloc[start:stop], mask=self.mask[start:stop])
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """One request: a single user message, whose `prefix` other requests share."""
+
+    question: Question
+    ids: list[str]
+    prefix: str
+    tail: str
+    reply_schema: dict[str, Any] | None
+    examples: int
+    prefix_tokens: int
+    text_tokens: int
+    tokens: int  # of the text and the schema
+    expected_reply_tokens: int
+    max_reply_tokens: int
+    size: int  # of the prompt and the longest reply, with a margin for the server's tokenizer
+    seed: int = 0  # tells two draws of one text apart
+
+    @property
+    def text(self) -> str:
+        return self.prefix + self.tail
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    cut: bool = False
+    refused: bool = False
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    # For each token of `text`: itself, and the log probabilities of the likeliest in its place.
+    logprobs: list[tuple[str, dict[str, float]]] = field(default_factory=list)
+    cached: bool = False

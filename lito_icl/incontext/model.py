@@ -1,0 +1,160 @@
+"""The backend protocol, answered by a chat model."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.backend import Answer, Job
+from lito_icl.errors import BackendError, LITOWarning
+from lito_icl.incontext.endpoint import Endpoint
+from lito_icl.incontext.messages import Prompt, Question, Reply
+from lito_icl.incontext.parsing import Parsed, parse_imputations, parse_new_rows, parse_ranking
+from lito_icl.incontext.planner import Planner, TooLargeError
+from lito_icl.incontext.tokens import token_counter
+from lito_icl.incontext.verdicts import parse_verdicts
+from lito_icl.table import Table, Validator
+from lito_icl.table.validation import COPIES_REAL, fingerprints
+
+if TYPE_CHECKING:
+    from lito_icl.incontext.backend import OpenAIBackend
+    from lito_icl.incontext.transport import Transport
+
+TRUNCATED = 0.4  # a server that counts less than this share of a prompt has dropped some
+
+
+class Exchange(NamedTuple):
+    prompt: Prompt
+    reply: Reply
+    parsed: Parsed
+
+
+class ChatModel:
+    """Nothing is sent, and no key is needed, until the first question."""
+
+    patience = 20
+
+    def __init__(
+        self, backend: "OpenAIBackend", table: Table, job: Job, connect: bool = False
+    ) -> None:
+        self.backend, self.table, self.job = backend, table, job
+        self.endpoint = Endpoint(backend)
+        if connect:
+            _ = self.transport
+        count = token_counter(may_download=connect and self.endpoint.is_openai_itself)
+        self.planner = Planner(backend, table, job, self.endpoint, count)
+        self.shareable = self.planner.examples.shareable  # the real rows that may be sent
+        self._ranking: np.ndarray | None = None
+
+    @cached_property
+    def transport(self) -> "Transport":
+        from lito_icl.incontext.transport import Transport  # openai is slow to import
+
+        return Transport(self.backend, self.endpoint, self.endpoint.connect())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A client can be neither copied nor pickled, so a copy connects anew."""
+        return type(self), (self.backend, self.table, self.job)
+
+    def generate(self, label: int, n: int, seed: int) -> Answer:
+        return self._answer(Question.for_new_rows(n, self.table.schema.names, label), seed)
+
+    def impute(self, rows: pd.DataFrame, mask: np.ndarray, label: int, seed: int) -> Answer:
+        return self._answer(Question("impute", rows, mask, label), seed)
+
+    def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
+        return self._answer(Question.about("authenticate", rows), seed)
+
+    def importance(self, rows: pd.DataFrame, seed: int) -> Answer:
+        """One ranking of the columns serves every row."""
+        if self._ranking is None:
+            answer = self._answer(Question.about("importance", rows.head(1) * np.nan), seed)
+            if answer.rows.empty:
+                _warn("The model did not rank the columns, so they are blanked in random order.")
+            self._ranking, usage = answer.rows.sum().to_numpy(), answer.usage
+        else:
+            usage = self.transport.take_usage()
+        scores = np.tile(self._ranking, (len(rows), 1))
+        return Answer(self.table.schema.cells(scores, rows.index), usage=usage)
+
+    def ask(self, question: Question, seed: int) -> list[Exchange]:
+        rng = np.random.default_rng(seed)
+        return self.converse(self.planner.plan(question, rng), rng)
+
+    def converse(self, prompts: Iterable[Prompt], rng: np.random.Generator) -> list[Exchange]:
+        """Send prompts, and then smaller ones for those that the server finds too large."""
+        try:
+            replies = self.transport.send(prompts, self.planner.count, self.job.progress)
+        except TooLargeError as error:
+            raise BackendError(f"{self.endpoint.host} takes less than assumed. {error}") from None
+        again = self.planner.learn(replies)
+        exchanges = [
+            Exchange(prompt, reply, self._parse(prompt, reply))
+            for prompt, reply in replies
+            if reply is not None and prompt not in again
+        ]
+        if again:  # ends, since the context shrinks each time, or once leaves room for reasoning
+            parts = (self.planner.plan(prompt.question, rng) for prompt in again)
+            exchanges += self.converse(chain.from_iterable(parts), rng)
+        return exchanges
+
+    def frame(self, question: Question, exchanges: list[Exchange]) -> pd.DataFrame:
+        """The cells, class probabilities or column scores that the replies gave."""
+        columns: Any = self.table.schema.names
+        if question.task == "authenticate":
+            columns = range(len(self.table.schema.label.levels))
+        parts = [parsed.frame(prompt.question, columns) for prompt, _, parsed in exchanges]
+        empty = Parsed().frame(question, columns)
+        return pd.concat(parts or [empty], ignore_index=question.task == "generate")
+
+    def _answer(self, question: Question, seed: int) -> Answer:
+        try:
+            exchanges = self.ask(question, seed)
+        except BackendError as error:
+            error.usage = self.transport.take_usage()
+            raise
+        lost = Counter[str]()
+        for prompt, reply, parsed in exchanges:
+            lost += parsed.lost(len(prompt.question), reply)
+        return Answer(self.frame(question, exchanges), lost, self.transport.take_usage())
+
+    def _parse(self, prompt: Prompt, reply: Reply) -> Parsed:
+        question, notation = prompt.question, self.planner.notation
+        if 0 < reply.prompt_tokens < TRUNCATED * prompt.text_tokens:
+            _warn(
+                f"{self.endpoint.host} counted far fewer tokens than were sent, so it may be "
+                "cutting prompts short. Set context_tokens to the server's real window."
+            )
+        match question.task:
+            case "generate":
+                return self._without_echoes(parse_new_rows(reply, question.label, notation))
+            case "impute":
+                return parse_imputations(reply, question, prompt.ids, notation)
+            case "authenticate":
+                return parse_verdicts(reply, question, prompt.ids, notation)
+        return parse_ranking(reply, notation)
+
+    def _without_echoes(self, parsed: Parsed) -> Parsed:
+        """The validator would miss an example that was shown, and echoed, with fewer digits."""
+        cells = [line.values for line in parsed.lines.values()]
+        if cells:
+            for row, mark in enumerate(fingerprints(pd.DataFrame(np.array(cells))).tolist()):
+                if mark in self._echoes:
+                    parsed.rejected.append((parsed.lines.pop(row).text, COPIES_REAL))
+        return parsed
+
+    @cached_property
+    def _echoes(self) -> set[int]:
+        if Validator(self.table).is_cramped(sum(self.job.wanted.values())):
+            return set()  # new rows may have to repeat real ones
+        examples = self.table.cells.to_numpy()[self.planner.examples.positions]
+        return set(fingerprints(pd.DataFrame(self.planner.notation.as_shown(examples))).tolist())
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, LITOWarning, stacklevel=2)

@@ -1,0 +1,115 @@
+"""How cells are written in a prompt and read from a reply.
+
+A row is one line of CSV. Awkward text is quoted with JSON escapes, so that it stays on its line
+and cannot pass for a blank, a list marker or a tokenizer's control token.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+
+from lito_icl.table import Category, Schema
+
+UNFILLED = "\0?"  # a bare ? in a reply, as opposed to the text "?"
+MISSING_WORDS = {"", "na", "n/a", "nan", "nat", "none", "null", "missing"}
+LIST_MARKER = re.compile(r"(?:(?:row )?\d{1,4}[.):]|[-*•])\s+", re.IGNORECASE)
+TAG_START = re.compile(r"<(?=[|\uff5c/A-Za-z])")
+AWKWARD = re.compile(r'[,"|`*\\{}\x00-\x1f]|^\s|\s$|^\??$')
+QUOTED = r'"(?:[^"\\]|\\.|"")*+"'
+CELL = {d: re.compile(rf"\s*+({QUOTED}(?=\s*(?:[{d}]|$))|[^{d}]*)\s*+[{d}]?") for d in ",|"}
+
+
+def quote(text: str) -> str:
+    if AWKWARD.search(text) or TAG_START.search(text) or LIST_MARKER.match(text):
+        return TAG_START.sub(r"\\u003c", json.dumps(text, ensure_ascii=False))
+    return text
+
+
+def split_cells(line: str) -> list[str | None]:
+    """The cells of a line of CSV or of a Markdown table. An empty cell is None."""
+    delimiter = "|" if "|" in re.sub(QUOTED, "", line) else ","
+    if delimiter == "|":
+        line = line.removeprefix("|").removesuffix("|")
+    return [_unquote(cell) for cell in CELL[delimiter].findall(line + delimiter)[:-1]]
+
+
+def fold(text: str) -> str:
+    return text.strip().casefold()
+
+
+class Vocabulary:
+    """Finds a text's position, forgiving case and padding where that is unambiguous."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        folded = Counter(map(fold, texts))
+        self._exact = {text: i for i, text in enumerate(texts)}
+        self._loose = {fold(text): i for i, text in enumerate(texts) if folded[fold(text)] == 1}
+
+    def find(self, text: str | None) -> int | None:
+        return None if text is None else self._exact.get(text, self._loose.get(fold(text)))
+
+
+class Notation:
+    """One table's rows as text. The label is the column after the last feature."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.columns = (*schema.columns, schema.label)
+        self.width = len(schema.columns)
+        categories = {i: c.texts for i, c in enumerate(self.columns) if isinstance(c, Category)}
+        self._levels = {i: Vocabulary(texts) for i, texts in categories.items()}
+        self.values = {fold(text) for texts in categories.values() for text in texts}
+        self.names = Vocabulary([column.name for column in self.columns])
+        self.classes = self._levels[self.width]
+        self.header = [quote(column.name) for column in self.columns]
+        self.missing = next((m for m in ("NA", "MISSING") if fold(m) not in self.values), "")
+        self.id_name = next(n for i in count() if self.names.find(n := "id" + "_" * i) is None)
+        stems = {value[:-3] for value in self.values if value[-3:].isdigit()}
+        self._id_stem = next(stem for i in count(1) if (stem := "r" * i) not in stems)
+
+    def row_ids(self, n: int, rng: np.random.Generator) -> list[str]:
+        """Ids that no cell equals, in no order: answers that a model renumbers match no row."""
+        return [f"{self._id_stem}{number}" for number in 100 + rng.permutation(900)[:n]]
+
+    def spell(self, cells: np.ndarray) -> np.ndarray:
+        """The text of each cell, for rows with or without their label."""
+        texts = np.empty(cells.shape, object)
+        for i, column in enumerate(self.columns[: cells.shape[1]]):
+            spelled = column.spell(cells[:, i])
+            quoted = {text: self.missing if text is None else quote(text) for text in set(spelled)}
+            texts[:, i] = [quoted[text] for text in spelled]
+        return texts
+
+    def read(self, rows: Sequence[dict[int, str | None]]) -> np.ndarray:
+        """Cells, label included, from texts by column position. An absent text is missing."""
+        cells = np.empty((len(rows), len(self.columns)))
+        for i, column in enumerate(self.columns):
+            cells[:, i] = column.read([self._standard(i, row.get(i)) for row in rows])
+        return cells
+
+    def as_shown(self, cells: np.ndarray) -> np.ndarray:
+        """Features as a model sees them, which may be with fewer digits."""
+        shown = [c.read(c.spell(cells[:, i])) for i, c in enumerate(self.schema.columns)]
+        return np.column_stack(shown)
+
+    def _standard(self, position: int, text: str | None) -> str | None:
+        column = self.columns[position]
+        if isinstance(column, Category):
+            level = self._levels[position].find(text)
+            if level is not None:
+                return column.texts[level]
+        return None if text is None or fold(text) in MISSING_WORDS else text
+
+
+def _unquote(cell: str) -> str | None:
+    if len(cell) > 1 and cell[0] == cell[-1] == '"':
+        with suppress(ValueError):
+            return str(json.loads(cell, strict=False))
+        return cell[1:-1].replace('""', '"')
+    cell = cell.strip().strip("*`")
+    return UNFILLED if cell == "?" else cell or None

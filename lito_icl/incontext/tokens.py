@@ -1,0 +1,53 @@
+"""Counting tokens with tiktoken, or by a generous rule where its vocabulary is not at hand."""
+
+import os
+import re
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from lito_icl.errors import LITOWarning
+
+VOCABULARY = "o200k_base"
+VOCABULARY_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"  # its name in tiktoken's cache
+LOAD_SECONDS = 20
+PIECES = re.compile(r"[0-9]{1,3}|[A-Za-z]{1,4}|[^ ]")
+
+
+def count_roughly(text: str) -> int:
+    """Rarely below the real count. Four characters a token is far too few for tables."""
+    return len(PIECES.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 3
+
+
+def token_counter(may_download: bool) -> Callable[[str], int]:
+    default = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
+    stored = Path(os.environ.get("TIKTOKEN_CACHE_DIR", default), VOCABULARY_FILE)
+    return _load_vocabulary() if may_download or stored.is_file() else count_roughly
+
+
+@cache
+def _load_vocabulary() -> Callable[[str], int]:
+    import tiktoken
+
+    loaded: list[tiktoken.Encoding] = []
+
+    def load() -> None:
+        with suppress(OSError, ValueError):
+            loaded.append(tiktoken.get_encoding(VOCABULARY))
+
+    # tiktoken's download has no time limit of its own.
+    thread = threading.Thread(target=load, daemon=True)
+    thread.start()
+    thread.join(LOAD_SECONDS)
+    if loaded:
+        return lambda text: len(loaded[0].encode_ordinary(text))
+    warnings.warn(
+        "tiktoken's vocabulary could not be loaded, so token counts are estimates.",
+        LITOWarning,
+        stacklevel=2,
+    )
+    return count_roughly

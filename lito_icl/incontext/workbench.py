@@ -1,0 +1,258 @@
+"""Looking at prompts, trying them and comparing them, one table at a time."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+from sklearn.base import clone
+
+from lito_icl.backend import Job
+from lito_icl.incontext.backend import OpenAIBackend
+from lito_icl.incontext.display import Rendered, Trial
+from lito_icl.incontext.estimate import sample_question
+from lito_icl.incontext.messages import TASKS, Prompt, Question
+from lito_icl.incontext.model import ChatModel, Exchange
+from lito_icl.incontext.templates import Overrides
+from lito_icl.table import Table, Validator, learn_table
+from lito_icl.table.features import feature_encoder
+from lito_icl.table.inputs import as_frames
+from lito_icl.table.schema import find_name
+
+HELD_OUT = 25  # the most real rows of a class that `compare` keeps out of the prompts
+
+
+class Workbench:
+    """Render, send and compare the prompts for a table.
+
+    Templates and the backend's settings are read anew at every call, so edit them and rerun.
+
+    Parameters
+    ----------
+    X, y
+        The table and its classes, in any form that `LITO` takes.
+    backend : OpenAIBackend, default=None
+        None is ``OpenAIBackend()``.
+    kinds : dict, default=None
+        As for `LITO`.
+    step : int, default=None
+        The cells blanked in a row to impute. None is a quarter of them.
+    random_state : int, default=0
+        Chooses the examples and the draw.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        backend: OpenAIBackend | None = None,
+        *,
+        kinds: Mapping[Any, str] | None = None,
+        step: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        frame, labels, _ = as_frames(X, y)
+        self.table = learn_table(frame, labels, kinds)
+        self.backend = OpenAIBackend() if backend is None else backend
+        self.step, self.random_state = step, random_state
+
+    def render(
+        self,
+        task: str = "generate",
+        label: Any = None,
+        n: int | None = None,
+        templates: Overrides = None,
+    ) -> Rendered:
+        """The prompt that `send` would send. Needs no key and no network.
+
+        Parameters
+        ----------
+        task : {"generate", "impute", "authenticate", "importance"}
+        label : default=None
+            The class to draft. None is the smallest.
+        n : int, default=None
+            The most rows to ask for or about. None is as many as a request holds.
+        templates : default=None
+            In place of the backend's own.
+        """
+        model, _, prompt = self._plan(task, label, n, templates)
+        return _rendered(prompt, model)
+
+    def send(
+        self,
+        task: str = "generate",
+        label: Any = None,
+        n: int | None = None,
+        templates: Overrides = None,
+        fresh: bool = False,
+    ) -> Trial:
+        """Send one prompt, as for `render`. `fresh` pays for a new draw rather than a cached one."""
+        model, question, prompt = self._plan(task, label, n, templates)
+        if fresh:
+            prompt = replace(prompt, seed=secrets.randbits(31))
+        exchanges = model.converse([prompt], np.random.default_rng(self.random_state))
+        rejected = [pair for exchange in exchanges for pair in exchange.parsed.rejected]
+        for _, reply, parsed in exchanges:
+            if not parsed.lines and not parsed.rejected:
+                rejected += [(reply.text, reason) for reason in parsed.lost(1, reply)]
+        schema, answers = self.table.schema, model.frame(question, exchanges)
+        if task == "importance":
+            scores = answers.sum().sort_values(ascending=False, kind="stable")
+            rows = pd.DataFrame({"column": scores.index[scores > 0]})
+        elif task == "authenticate":
+            rows = pd.DataFrame(index=answers.index).assign(
+                truth=schema.label.decode(self.table.labels[answers.index].astype(float)).array,
+                verdict=schema.label.decode(answers.to_numpy().argmax(axis=1).astype(float)).array,
+                confidence=answers.max(axis="columns"),
+            )
+        else:
+            valid, invalid = self._validate(exchanges)
+            rows, rejected = schema.decode(valid), rejected + invalid
+        return Trial(
+            _rendered(exchanges[0].prompt, model),
+            "\n".join(exchange.reply.text for exchange in exchanges),
+            all(exchange.reply.cached for exchange in exchanges),
+            rows,
+            pd.DataFrame(rejected, columns=["text", "reason"]),
+            model.transport.take_usage(),
+        )
+
+    def compare(
+        self,
+        variants: Mapping[str, Overrides | OpenAIBackend],
+        task: str = "generate",
+        label: Any = None,
+        n: int = 50,
+        fresh: bool = False,
+    ) -> pd.DataFrame:
+        """Draft `n` rows with each variant, authenticate them, and score the variant.
+
+        A variant is a value for `templates` (None for the backend's own) or a whole backend.
+        `task` is "generate" or "impute". The result has a row for each variant:
+
+        - valid: the share of drafts that are well formed, possible and not copies;
+        - accepted: the share of valid drafts that the variant itself authenticates;
+        - variety: the mean distance between valid drafts, over that between real rows;
+        - accuracy: its balanced accuracy on real rows that are kept out of the prompts;
+        - tokens and tokens_per_accepted: for drafting and authenticating, cached or not;
+        - cached: whether every reply came from the cache.
+        """
+        find_name(task, TASKS[:2], "task")
+        position = self._position(label)
+        seed = secrets.randbits(31) if fresh else self.random_state
+        scores = {
+            name: self._score(self._backend(variant), task, position, _checked(n), seed)
+            for name, variant in variants.items()
+        }
+        return pd.DataFrame.from_dict(scores, orient="index")
+
+    def _score(
+        self, backend: OpenAIBackend, task: str, label: int, n: int, seed: int
+    ) -> dict[str, Any]:
+        table, held = self.table, self._held_out(backend.max_real_rows)
+        if backend.max_real_rows:  # the rows held out are sent too
+            backend = clone(backend).set_params(max_real_rows=backend.max_real_rows - len(held))
+        cells = table.cells.drop(index=held).reset_index(drop=True)
+        shown = Table(table.schema, cells, np.delete(table.labels, held))
+        model = backend.prepare(shown, self._job(task, label, n))
+        question = sample_question(model, task, label, n, self.random_state)
+        drafting = model.ask(question, seed)
+        valid, _ = self._validate(drafting)
+        judging, verdicts = _verdicts(model, valid, seed)
+        testing, guesses = _verdicts(model, table.cells.iloc[held], seed)
+        truth = table.labels[held]
+        accepted = int((verdicts == label).sum())
+        tokens = sum(e.reply.prompt_tokens + e.reply.completion_tokens for e in drafting + judging)
+        written = sum(len(e.parsed.lines) + len(e.parsed.rejected) for e in drafting)
+        return {
+            "valid": len(valid) / max(len(question), written),
+            "accepted": accepted / len(valid) if len(valid) else np.nan,
+            "variety": self._spread(valid) / self._spread(table.cells[table.labels == label]),
+            "accuracy": pd.Series(guesses == truth).groupby(truth).mean().mean(),
+            "tokens": tokens,
+            "tokens_per_accepted": tokens / accepted if accepted else np.nan,
+            "cached": all(e.reply.cached for e in drafting + judging + testing),
+        }
+
+    def _plan(
+        self, task: str, label: Any, n: int | None, templates: Overrides
+    ) -> tuple[ChatModel, Question, Prompt]:
+        task, position = find_name(task, TASKS, "task"), self._position(label)
+        n = _checked(self.backend.rows_per_request if n is None else n)
+        model = self._backend(templates).prepare(self.table, self._job(task, position, n))
+        n = min(n, model.planner.rows_per_request(task))
+        question = sample_question(model, task, position, n, self.random_state)
+        prompts = model.planner.plan(question, np.random.default_rng(self.random_state))
+        return model, question, next(prompts)
+
+    def _backend(self, variant: Overrides | OpenAIBackend) -> OpenAIBackend:
+        if isinstance(variant, OpenAIBackend):
+            return variant
+        return (
+            self.backend if variant is None else clone(self.backend).set_params(templates=variant)
+        )
+
+    def _job(self, task: str, label: int, n: int) -> Job:
+        step = self.step or -(-len(self.table.schema.columns) // 4)
+        # Real rows are asked about in every task but the first, as when they are converted.
+        method = "conditional" if task == "generate" else "borderline"
+        return Job({label: n}, method, step, seed=self.random_state)
+
+    def _position(self, label: Any) -> int:
+        if label is None:
+            return int(self.table.class_counts.argmin())
+        texts = self.table.schema.label.texts
+        return texts.index(find_name(label, texts, "label"))
+
+    def _held_out(self, cap: int | None) -> np.ndarray:
+        counts, labels = self.table.class_counts, self.table.labels
+        most = HELD_OUT if cap is None else min(HELD_OUT, cap // 4 // len(counts))
+        order = np.random.default_rng(self.random_state).permutation(len(labels))
+        rank = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
+        return order[rank < np.minimum(most, counts // 3)[labels[order]]]
+
+    def _validate(self, exchanges: list[Exchange]) -> tuple[pd.DataFrame, list[tuple[str, str]]]:
+        """Row by row, to learn each one's reason."""
+        schema, validator = self.table.schema, Validator(self.table)
+        rng = np.random.default_rng(self.random_state)
+        valid: list[np.ndarray] = []
+        rejected = []
+        for prompt, _, parsed in exchanges:
+            for row, line in parsed.lines.items():
+                free = prompt.question.mask[[row]] if prompt.question.task == "impute" else None
+                cells, reasons = validator.check(schema.cells(line.values[None]), rng, free)
+                reasons = reasons or validator.admit(cells, 1)[1]
+                rejected += [(line.text, reason) for reason in reasons]
+                valid += [] if reasons else list(cells.to_numpy())
+        return schema.cells(np.reshape(valid, (-1, len(schema.columns)))), rejected
+
+    def _spread(self, cells: pd.DataFrame) -> float:
+        if len(cells) < 2:
+            return np.nan
+        encoder = feature_encoder(self.table.schema).fit(self.table.cells)
+        return float(pdist(encoder.transform(cells.head(1000))).mean()) or np.nan
+
+
+def _verdicts(model: ChatModel, rows: pd.DataFrame, seed: int) -> tuple[list[Exchange], np.ndarray]:
+    """The class that each row is given, or -1 for a tie or no answer."""
+    question = Question.about("authenticate", rows)
+    exchanges = model.ask(question, seed)
+    chances = model.frame(question, exchanges).reindex(rows.index).to_numpy()
+    ranked = np.sort(chances, axis=1)
+    return exchanges, np.where(ranked[:, -1] > ranked[:, -2], chances.argmax(axis=1), -1)
+
+
+def _rendered(prompt: Prompt, model: ChatModel) -> Rendered:
+    return Rendered(
+        prompt.question.task, prompt.text, len(prompt.question), prompt.examples, prompt.tokens,
+        prompt.prefix_tokens, prompt.max_reply_tokens, model.planner.context, prompt.reply_schema,
+    )  # fmt: skip
+
+
+def _checked(n: int) -> int:
+    if not isinstance(n, int | np.integer) or not 1 <= n <= 10_000:
+        raise ValueError(f"n must be a number of rows from 1 to 10,000, not {n!r}.")
+    return int(n)
