@@ -1,0 +1,259 @@
+"""The multi-view text classifier. torch is imported only when it is needed."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from lito_icl.extras import require
+from lito_icl.multilabel.inputs import (
+    check_between,
+    check_count,
+    check_labels,
+    check_texts,
+    column_names,
+)
+from lito_icl.multilabel.sampler import MultiLabelSampler
+from lito_icl.multilabel.validation import tune_thresholds, validation_mask
+from lito_icl.progress import progress_bar
+
+if TYPE_CHECKING:
+    from lito_icl.multilabel.encoder import FrozenEncoder, StateStore, Tokens
+
+# Prediction stores this many texts' states at a time.
+TEXTS_PER_PASS = 512
+
+
+class MultiViewClassifier(ClassifierMixin, BaseEstimator):
+    """Multi-label text classifier over two views of DistilBERT (Abobor and Josyula, 2024).
+
+    One view is the first token after the last block, which is trained. The other is the mean of
+    the frozen block before it, and is what a sampler resamples. One linear head reads both.
+
+    Parameters
+    ----------
+    sampler : PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL or None, default=None
+        Resamples the training rows. An oversampler always runs with `step="row"`.
+    weighted_loss : bool, default=False
+        Weigh each label's positive rows by the square root of negatives over positives.
+    model : str or path, default="distilbert/distilbert-base-uncased"
+        A DistilBERT on the Hugging Face hub or in a folder.
+    epochs : int, default=5
+        The most passes over the training rows. Training stops after two without improvement.
+    batch_size : int or "auto", default="auto"
+        "auto" is 64, or down to 8 where that would leave under 32 updates an epoch.
+    learning_rate : float, default=3e-4
+        The last block's peak learning rate.
+    validation_fraction : float, default=0.15
+        The share of each label held out to stop early and to tune thresholds.
+    cache_dir : path or None, default=None
+        Keep the frozen blocks' output here (3 KB a token), so that later fits and predictions
+        skip the texts seen before. The texts can be recovered from it.
+    device : str, default="auto"
+        A torch device. "auto" takes a GPU when there is one.
+    progress : bool, default=True
+    random_state : int, RandomState or None, default=0
+        Seeds the split and the training. The sampler has its own.
+
+    Attributes
+    ----------
+    labels_ : ndarray
+        The label names, or column numbers if `Y` was not a frame.
+    thresholds_ : ndarray
+        Per label, the probability above which `predict` sets it.
+    history_ : DataFrame
+        Training loss and validation macro average precision per epoch.
+    validation_rows_ : ndarray
+        The positions of the rows that were held out.
+    sampler_ : sampler or None
+        The fitted copy of `sampler`. Its positions count the rows that were not held out.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampler: MultiLabelSampler | None = None,
+        weighted_loss: bool = False,
+        model: str | Path = "distilbert/distilbert-base-uncased",
+        epochs: int = 5,
+        batch_size: int | str = "auto",
+        learning_rate: float = 3e-4,
+        validation_fraction: float = 0.15,
+        cache_dir: str | Path | None = None,
+        device: str = "auto",
+        progress: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.sampler = sampler
+        self.weighted_loss = weighted_loss
+        self.model = model
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.cache_dir = cache_dir
+        self.device = device
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: Any, Y: Any) -> Self:
+        """Train on the texts `X` and their 0/1 label columns `Y`."""
+        self._check_settings()
+        texts = check_texts(X)
+        labels = check_labels(Y, len(texts))
+        encoder = self._load_encoder()
+        tokens = np.array(encoder.tokenise(texts), dtype=object)
+        rng = check_random_state(self.random_state)
+        held = validation_mask(labels, pd.factorize(tokens)[0], self.validation_fraction, rng)
+        if not labels[held].any():
+            raise ValueError(
+                f"There are too few distinct labelled texts to hold {self.validation_fraction:.0%} "
+                "of any label out for validation. Add texts or raise validation_fraction."
+            )
+        with self._open_store(encoder) as store:
+            store.add(tokens.tolist(), self.progress)
+            self._train(store, tokens, labels, held, seed=rng.randint(2**31 - 1))
+        self.encoder_ = encoder
+        self.labels_ = column_names(Y).to_numpy()
+        self.validation_rows_ = np.flatnonzero(held)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each label's probability, in shape (texts, labels)."""
+        check_is_fitted(self)
+        from lito_icl.multilabel.training import predict
+
+        return self._in_passes(
+            self.encoder_, check_texts(X), lambda store, texts: predict(self.network_, store, texts)
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """1 where a label's probability is above its threshold, otherwise 0."""
+        return (self.predict_proba(X) > self.thresholds_).astype(int)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Macro F1 over the labels that occur in `y` or are predicted."""
+        truth = check_labels(y, len(check_texts(X)))
+        if truth.shape[1] != len(self.classes_):
+            raise ValueError(f"y has {truth.shape[1]} labels, the model {len(self.classes_)}.")
+        pairs = zip(truth.T, self.predict(X).T, strict=True)
+        scores = [f1_score(*p, sample_weight=sample_weight, zero_division=np.nan) for p in pairs]
+        return float(np.nanmean(scores))
+
+    def embed(self, X: Any) -> np.ndarray:
+        """The frozen view of each text, before standardising. Needs no `fit`."""
+        texts = check_texts(X)
+        encoder = self.encoder_ if hasattr(self, "encoder_") else self._load_encoder()
+        from lito_icl.multilabel.training import embed
+
+        return self._in_passes(encoder, texts, embed)
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Save the trained weights and the settings. The frozen blocks are saved by name only."""
+        check_is_fitted(self)
+        from lito_icl.multilabel.saving import save
+
+        save(self, folder, overwrite)
+
+    @classmethod
+    def load(cls, folder: str | Path, **settings: Any) -> Self:
+        """Load a saved classifier. Keywords set its parameters, such as `device` or `model`."""
+        from lito_icl.multilabel.saving import load
+
+        return load(cls, folder, settings)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The label column numbers, as scikit-learn's scorers expect."""
+        check_is_fitted(self)
+        return np.arange(len(self.labels_))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.classifier_tags.multi_label = True
+        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        return tags
+
+    def _check_settings(self) -> None:
+        if self.sampler is not None and not isinstance(self.sampler, MultiLabelSampler):
+            raise ValueError(
+                "sampler must be None or one of PerLabelSMOTE(), MLSMOTE(), MLSOL(), MLeNN() and "
+                f"MLTL(), not {self.sampler!r}."
+            )
+        if self.sampler is not None:
+            self.sampler._check_settings()
+        check_count("epochs", self.epochs)
+        if self.batch_size != "auto":
+            check_count("batch_size", self.batch_size)
+        check_between("learning_rate", self.learning_rate, 0, 1)
+        check_between("validation_fraction", self.validation_fraction, 0.001, 0.5)
+
+    def _load_encoder(self) -> "FrozenEncoder":
+        require("local", "torch", "transformers")
+        from lito_icl.multilabel.encoder import FrozenEncoder
+
+        return FrozenEncoder(str(self.model))
+
+    def _open_store(self, encoder: "FrozenEncoder") -> "closing[StateStore]":
+        from lito_icl.devices import pick_device
+        from lito_icl.multilabel.encoder import StateStore
+
+        return closing(StateStore(encoder, pick_device(self.device), self.cache_dir))
+
+    def _train(
+        self,
+        store: "StateStore",
+        tokens: np.ndarray,
+        labels: np.ndarray,
+        held: np.ndarray,
+        seed: int,
+    ) -> None:
+        from lito_icl.devices import seeded
+        from lito_icl.multilabel.network import MultiViewNetwork
+        from lito_icl.multilabel.training import Training, embed, resample
+
+        texts = tokens[~held].tolist()
+        embeddings = embed(store, texts)
+        scaler = StandardScaler(copy=False).fit(embeddings)
+        sampler, rows = resample(self.sampler, texts, scaler.transform(embeddings), labels[~held])
+        odds = (rows.labels.sum(axis=0) + 0.5) / ((~rows.labels).sum(axis=0) + 0.5)
+        weights = odds**-0.5 if self.weighted_loss else np.ones_like(odds)
+        automatic_size = min(max(len(texts) // 32, 8), 64)
+        batch_size = automatic_size if self.batch_size == "auto" else int(self.batch_size)
+        with seeded(seed, store.device):
+            network = MultiViewNetwork(store.encoder, labels.shape[1]).to(store.device)
+            network.start_from(scaler.mean_, scaler.scale_, np.log(odds * weights))
+            training = Training(network, store, rows, tokens[held].tolist(), labels[held], weights)
+            history, scores = training.run(
+                self.epochs, batch_size, self.learning_rate, self.progress
+            )
+        self.network_, self.sampler_, self.history_ = network, sampler, history
+        self.thresholds_ = tune_thresholds(labels[held], scores)
+
+    def _in_passes(
+        self,
+        encoder: "FrozenEncoder",
+        texts: list[str],
+        function: Callable[["StateStore", list["Tokens"]], np.ndarray],
+    ) -> np.ndarray:
+        """One result per text. Sorting by length first keeps padding out of every pass."""
+        tokens = encoder.tokenise(texts)
+        distinct = sorted(dict.fromkeys(tokens), key=len, reverse=True)
+        results: dict[Tokens, np.ndarray] = {}
+        with progress_bar("Reading texts", len(distinct), "text", self.progress) as bar:
+            for start in range(0, len(distinct), TEXTS_PER_PASS):
+                part = distinct[start : start + TEXTS_PER_PASS]
+                with self._open_store(encoder) as store:
+                    store.add(part)
+                    results.update(zip(part, function(store, part), strict=True))
+                bar.update(len(part))
+        return np.stack([results[text] for text in tokens])

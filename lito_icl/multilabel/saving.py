@@ -1,0 +1,71 @@
+"""A fitted classifier as a saved folder, and back."""
+
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.multilabel.mlsol import MLSOL
+from lito_icl.multilabel.oversampling import MLSMOTE, PerLabelSMOTE
+from lito_icl.multilabel.undersampling import MLTL, MLeNN
+from lito_icl.storage import read_folder, write_folder
+
+KIND = "MultiViewClassifier"
+SAMPLERS = {kind.__name__: kind for kind in (PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL)}
+# These describe the machine, not the model. A loaded model must not write where a folder says.
+NOT_SAVED = ("sampler", "cache_dir", "device")
+
+
+def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
+    sampler = classifier.sampler
+    settings = {
+        "parameters": _parameters(classifier) | {"model": classifier.encoder_.name},
+        "sampler": None if sampler is None else [type(sampler).__name__, _parameters(sampler)],
+        "frozen_blocks": classifier.encoder_.fingerprint,
+        "labels": [_plain(label) for label in classifier.labels_],
+        "history": classifier.history_.reset_index().to_dict("list"),
+    }
+    arrays = {name: value.cpu().numpy() for name, value in classifier.network_.state_dict().items()}
+    arrays |= {"thresholds": classifier.thresholds_, "validation_rows": classifier.validation_rows_}
+    write_folder(folder, KIND, settings, arrays, overwrite)
+
+
+def load(kind: type, folder: str | Path, overrides: dict[str, Any]) -> Any:
+    settings, arrays = read_folder(folder, KIND)
+    classifier = kind(**settings["parameters"])
+    if settings["sampler"] and settings["sampler"][0] in SAMPLERS:
+        name, parameters = settings["sampler"]
+        classifier.sampler = SAMPLERS[name](**parameters)
+    encoder = classifier.set_params(**overrides)._load_encoder()
+    if encoder.fingerprint != settings["frozen_blocks"]:
+        raise ValueError(
+            f"The weights of {encoder.name!r} are not those {folder} was trained on. "
+            "Pass the original as load(folder, model=...)."
+        )
+    import torch
+
+    from lito_icl.multilabel.network import MultiViewNetwork
+
+    classifier.encoder_ = encoder
+    classifier.labels_ = pd.Index(settings["labels"], dtype=object).to_numpy()
+    classifier.history_ = pd.DataFrame(settings["history"]).set_index("epoch")
+    classifier.thresholds_ = arrays.pop("thresholds")
+    classifier.validation_rows_ = arrays.pop("validation_rows")
+    classifier.network_ = MultiViewNetwork(encoder, len(classifier.labels_))
+    classifier.network_.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
+    return classifier
+
+
+def _parameters(estimator: Any) -> dict[str, Any]:
+    parameters = estimator.get_params(deep=False)
+    if not isinstance(parameters.get("random_state", 0), Integral):
+        parameters["random_state"] = None
+    return {name: _plain(value) for name, value in parameters.items() if name not in NOT_SAVED}
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
