@@ -87,7 +87,7 @@ class Predictor:
 class Reader:
     """Feeds a batch to the network piece by piece, over a key-value cache."""
 
-    def __init__(self, predictor: Predictor, caches: dict[str, Cache] | None = None) -> None:
+    def __init__(self, predictor: Predictor, caches: dict[str, Any] | None = None) -> None:
         self._predictor, self._caches = predictor, caches or {}
 
     def read(self, nodes: Tensor | np.ndarray) -> Tensor:
