@@ -107,6 +107,8 @@ class Number:
         return np.where(extreme, cells.clip(self.low, self.high), cells)
 
     def decode(self, cells: np.ndarray) -> pd.Series:
+        if isinstance(self.dtype, np.dtype) and self.dtype.kind in "iuf":
+            return pd.Series(cells.astype(self.dtype), copy=False)
         positions, distinct = pd.factorize(cells)  # NaN is -1, which takes the blank
         values = self.form.from_floats(np.append(distinct, self.low)).astype(self.dtype)
         if (positions < 0).any():

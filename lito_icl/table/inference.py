@@ -120,6 +120,8 @@ def _form(name: str, written: pd.Series, kind: str | None) -> Form | None:
             return typed_form(typed)
     elif holds != "string":
         return typed_form(written)
+    elif not re.search(r"\d", "".join(written.head(100).tolist())):
+        return None  # plain words need no parsing
     return text_form(name, written.astype(str).str.strip(), kind)
 
 

@@ -6,7 +6,8 @@ Evidence is in nats: minus the log of the chance that unrelated columns would sh
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ EVIDENCE = 10.0  # beyond the log of the number of pairs tried
 MIN_SUPPORT = 10  # rows
 MOST_KEYS = 32  # of a column's values, only the commonest are tried singly
 POINT_MASS = 0.02  # the share of rows from which one value of a measurement means something
+GLANCE = 24  # rows
 MOST_LOWER = 32  # columns tried as lower bounds of one column, the nearest first
 
 
@@ -39,16 +41,23 @@ class _Rows:
         highest = np.maximum.accumulate(self.codes[:, column])
         return np.searchsorted(highest, np.arange(len(self.counts[column])))
 
+    def glance(self, rows: np.ndarray, twins: np.ndarray) -> np.ndarray:
+        """The columns in which the first few rows equal their twins. Most fail here."""
+        ours, theirs = self._by_row[rows[:GLANCE]], self._by_row[twins[:GLANCE]]
+        return np.flatnonzero((ours == theirs).all(axis=0))
+
     def agreeing(self, rows: np.ndarray, twins: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """The columns in which each row equals its twin. Most fail within a few rows."""
-        start, size = 0, 8
+        """Those `among` the columns in which each row equals its twin."""
+        start = 0
         while len(among) and start < len(rows):
-            ours, theirs = (
-                self.codes[np.ix_(r[start : start + size], among)] for r in (rows, twins)
-            )
-            among = among[(ours == theirs).all(axis=0)]
-            start, size = start + size, size * 4
+            part = slice(start, 4 * max(start, GLANCE))
+            ours, theirs = (self._by_row[some[part, None], among] for some in (rows, twins))
+            among, start = among[(ours == theirs).all(axis=0)], part.stop
         return among
+
+    @cached_property
+    def _by_row(self) -> np.ndarray:
+        return np.ascontiguousarray(self.codes)
 
 
 def learn_structure(
@@ -58,13 +67,8 @@ def learn_structure(
     real = _coded(columns, cells)
     copies = dict(_copies(real))
     kept = [i for i in range(len(columns)) if i not in copies]
-    real = replace(
-        real,
-        columns=[columns[i] for i in kept],
-        cells=real.cells[:, kept] if copies else real.cells,
-        codes=np.ascontiguousarray(real.codes[:, kept]),
-        counts=[real.counts[i] for i in kept],
-    )
+    if copies:
+        real = _coded([columns[i] for i in kept], cells[:, kept])
     one_hots, functions = list(_one_hots(real)), list(_functions(real))
     settled: dict[int, list[int]] = defaultdict(list)  # pairs that need no relation by value
     for one_hot in one_hots:
@@ -85,7 +89,7 @@ def _coded(columns: Sequence[Column], cells: np.ndarray) -> _Rows:
         expected += np.log(np.bincount(column) / n)[column]
     repeated = pd.Series(fingerprints(cells)).duplicated().to_numpy() & (expected < math.log(0.1))
     if repeated.any():
-        cells, codes = cells[~repeated], codes[~repeated]
+        cells, codes = (np.asfortranarray(array[~repeated]) for array in (cells, codes))
     counts = [np.bincount(column) for column in codes.T]
     return _Rows(columns, cells, codes, counts, EVIDENCE + 2 * math.log(width))
 
@@ -133,11 +137,11 @@ def _functions(real: _Rows) -> Iterator[Determines]:
             continue
         twins = real.first_rows(given)[real.codes[:, given]]
         rows = np.flatnonzero(twins != np.arange(n))
+        twins = twins[rows]
+        among = real.glance(rows, twins)
         then = [
             i
-            for i in real.agreeing(
-                rows, twins[rows], np.flatnonzero(sizes <= sizes[given])
-            ).tolist()
+            for i in real.agreeing(rows, twins, among[sizes[among] <= sizes[given]]).tolist()
             if i != given
             and i not in implied[given]
             and -np.log(real.counts[i][real.codes[rows, i]] / n).sum() >= real.threshold
@@ -159,15 +163,16 @@ def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]
         for code, row in keys:
             if (given, row) in seen:
                 continue
-            support, rivals = real.counts[given][code], all_counts[offsets + real.codes[row]]
-            rivals[[given, *settled[given]]] = 0
-            among = np.flatnonzero(rivals >= support)
-            evidence = _all_within(support, rivals[among], n)
-            among = among[evidence >= real.threshold + math.log(len(keys))]
-            if not len(among):
-                continue
             rows = np.flatnonzero(real.codes[:, given] == code)
-            if not len(fixed := real.agreeing(rows[1:], np.full(support - 1, row), among)):
+            support, twins = len(rows), np.full(len(rows), row)
+            among = real.glance(rows, twins)
+            if len(among) == 1:
+                continue
+            rivals = all_counts[offsets + real.codes[row]]  # how often each value of the row occurs
+            rivals[[given, *settled[given]]] = 0
+            among = among[rivals[among] >= support]
+            ample = _all_within(support, rivals[among], n) >= real.threshold + math.log(len(keys))
+            if not len(fixed := real.agreeing(rows, twins, among[ample])):
                 continue
             together = [given, *fixed[rivals[fixed] == support].tolist()]
             then = fixed[rivals[fixed] > support].tolist()
