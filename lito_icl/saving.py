@@ -70,7 +70,12 @@ def load_sampler(cls: type[Sampler], folder: str | Path, given: dict[str, Any]) 
         backend = _backend(sampler, OWNERS[part])
         if type(backend).__name__ == kind:  # another kind of backend is fitted when it is needed
             own = {n.removeprefix(f"{part}."): a for n, a in arrays.items() if n.startswith(part)}
-            setattr(run, part, backend.restore(run.table, model_settings, own))
+            try:
+                setattr(run, part, backend.restore(run.table, model_settings, own))
+            except (KeyError, TypeError, RuntimeError) as error:
+                raise ValueError(
+                    f"The model in {folder} cannot be restored by {backend!r}: {error}"
+                ) from error
     if run.job.authenticates:
         run.judge = run.model
     for name in set(FITTED) & set(state["fitted"]):

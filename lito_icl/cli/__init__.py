@@ -8,6 +8,7 @@ from lito_icl.cli.cache import clear_cache
 from lito_icl.cli.command import command, tell
 from lito_icl.cli.evaluate import evaluate
 from lito_icl.cli.oversample import oversample
+from lito_icl.cli.prompts import prompts
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,7 +26,7 @@ def lito() -> None:
     """
 
 
-for function in (oversample, evaluate, clear_cache):
+for function in (oversample, evaluate, prompts, clear_cache):
     app.command()(command(function))
 
 

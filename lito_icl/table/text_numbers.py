@@ -92,6 +92,8 @@ class TextNumbers:
             return np.format_float_scientific(
                 value, min_digits=self.places, trim="k" if self.places else "-"
             ).replace("e", self.exponent)
+        if not self.places and value.is_integer() and value < 1e15:  # the commonest case, quickly
+            return f"{int(value):,}"
         text = f"{value:,}"
         whole, _, fraction = (f"{Decimal(repr(value)):,f}" if "e" in text else text).partition(".")
         fraction = fraction.rstrip("0").ljust(self.places, "0")

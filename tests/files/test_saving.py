@@ -138,6 +138,8 @@ def test_a_local_model_is_restored_offline_on_any_device(folder, monkeypatch, ju
     monkeypatch.setattr(LocalBackend, "fit", lambda *_: pytest.fail("trained again"))
     monkeypatch.setattr(socket, "socket", lambda *_: pytest.fail("used the network"))
     assert LITO.load(folder, **given).backend.device == "auto"
+    with pytest.raises(ValueError, match="cannot be restored by LocalBackend"):
+        LITO.load(folder, backend__encoding="text", **given)
     assert_same_next_rows(original, LITO.load(folder, backend__device="cpu", **given))
 
 
