@@ -18,7 +18,7 @@ USER_ERRORS = (ValueError, OSError, ImportError, BackendError, ShortfallError)
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """A parameter annotated with a dataclass becomes one option for each of its fields."""
     parameters = inspect.signature(function).parameters
-    groups = {
+    groups: dict[str, Any] = {
         name: parameter.annotation
         for name, parameter in parameters.items()
         if dataclasses.is_dataclass(parameter.annotation)

@@ -15,6 +15,7 @@ from lito_icl.files.formats import format_of
 from lito_icl.files.paths import atomic, check_writable
 from lito_icl.table import Schema
 from lito_icl.table.forms import Dates
+from lito_icl.table.spelling import is_blank
 from lito_icl.table.text_dates import TextDates
 from lito_icl.table.text_numbers import TextNumbers
 
@@ -57,7 +58,7 @@ class Output:
         header = data.file.header
         if self.mark:
             header = [*header, MARKER]
-            columns.append(pd.Series(np.repeat(np.int8([0, 1]), [len(data.cells), len(y)])))
+            columns.append(pd.Series(np.repeat([0, 1], [len(data.cells), len(y)]), dtype="int8"))
         rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
         with atomic(self.path, self.force) as scratch:
             writer.write(scratch, header, rows, data.file)
@@ -67,12 +68,15 @@ class Output:
         present = texts.dropna()
         if present.str.fullmatch(f"0|-?[1-9][0-9]{{0,{EXACT_DIGITS + 2}}}").all():
             return texts.astype("string").astype("Int64")
-        if isinstance(form, TextDates) and "%d" in form.layout and not form.zone:
-            seconds = form.to_floats(texts)
-            stamps = Dates(calendar="%M" not in form.layout).from_floats(np.nan_to_num(seconds))
-            return stamps.mask(np.isnan(seconds))
-        if not isinstance(form, TextNumbers):
+        is_date = isinstance(form, TextDates) and "%d" in form.layout and not form.zone
+        if not is_date and not (isinstance(form, TextNumbers) and not form.prefix + form.suffix):
             return texts
+        numbers = pd.Series(form.to_floats(texts))
+        if not is_blank(texts[numbers.isna()]).all():
+            return texts
+        if is_date:
+            stamps = Dates(calendar="%M" not in form.layout).from_floats(np.nan_to_num(numbers))
+            return stamps.mask(numbers.isna())
         if form.guessed and self.data.file.style.separator == ";":
             warnings.warn(
                 f"{name!r} stays text: {present.iloc[0]!r} could be a fraction or thousands. Set "
@@ -81,7 +85,6 @@ class Output:
                 stacklevel=2,
             )
             return texts
-        numbers = pd.Series(form.to_floats(texts))
         if form.places or (numbers.dropna() % 1 != 0).any():
             return numbers
         return numbers.astype("Int64") if numbers.abs().max() < 10**EXACT_DIGITS else texts

@@ -143,4 +143,4 @@ def _is_held_exactly(value: Any) -> bool:
         return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
     if isinstance(value, float):
         return math.isfinite(value)
-    return isinstance(value, int | Decimal) and abs(value) < EXACT_UP_TO
+    return isinstance(value, int | Decimal) and -EXACT_UP_TO < value < EXACT_UP_TO

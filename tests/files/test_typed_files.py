@@ -103,6 +103,15 @@ def test_what_a_sheet_would_alter_is_written_as_text(tmp_path):
     assert (sheet["C2"].value, sheet["D2"].value) == (str(table["joined"][0]), str(2**60 + 1))
 
 
+def test_a_column_that_a_type_would_lose_something_of_stays_text(tmp_path):
+    table = customers().astype({"balance": object})
+    table["income"] = [f"{income} kg" for income in table["income"]]
+    table.loc[0, "balance"] = "unknown"
+    oversample(save(table, tmp_path / "in.csv"), tmp_path / "out.parquet")
+    first = load(tmp_path / "out.parquet").iloc[0]
+    assert (first["income"], first["balance"]) == (table["income"][0], "unknown")
+
+
 def test_a_number_that_could_be_thousands_is_not_converted_by_a_guess(tmp_path):
     rows = [f"{n}.{n + 100};{'ab'[n % 4 == 0]}\n" for n in range(1, 41)]
     (tmp_path / "in.csv").write_text("x;churn\n" + "".join(rows))
