@@ -29,9 +29,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(
-                f"Warning: {_for_a_shell(message)}"
-            )
+            once = functools.cache(tell)  # a command may learn the same schema several times
+            warnings.showwarning = lambda text, *_, **__: once(f"Warning: {_for_a_shell(text)}")
             try:
                 function(**values)
             except USER_ERRORS as error:

@@ -91,7 +91,10 @@ def test_a_dry_run_fits_and_writes_nothing(clean, output, monkeypatch):
 
 def test_a_dry_run_estimates_an_api_job_without_a_server(clean, output):
     options = ["--dry-run", "--backend", "openai", "--base-url", "http://127.0.0.1:1/v1"]
-    assert "tokens" in oversample(clean, output, *options).stdout
+    pd.read_csv(clean).to_csv(clean, index_label="id")
+    result = oversample(clean, output, *options)
+    assert "tokens" in result.stdout
+    assert result.stderr.count("Warning: ['id'] identify rows") == 1
 
 
 @pytest.mark.parametrize(
