@@ -49,7 +49,7 @@ def summarise(results, ablation):
         "Coverage / spillage (tables 6 and 7)": _grid(closeness, CLOSENESS, digits=3),
         "Percent of new rows that copy a real row": _grid(ours, ["copies"], digits=2),
         "Runs that fell short: percent of the rows asked for": _grid(short, ["filled"]),
-        "Seconds to fit and sample": _grid(ours, ["seconds"]),
+        "Seconds to fit and sample (a first LITO run also imports torch)": _grid(ours, ["seconds"]),
         "Splits": _grid(results.assign(n=_group(results).seed.transform("size")), ["n"], digits=0),
     }
     return "\n\n".join(f"## {title}\n\n{grid}" for title, grid in sections.items() if grid)

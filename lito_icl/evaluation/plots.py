@@ -85,7 +85,8 @@ def histograms(columns: Sequence[Column], real: Rows, new: Rows, title: str, met
     panels = figure.panels(down, across).ravel()
     for axes, column in zip(panels, columns, strict=False):
         sides = [rows.cells[column.name].to_numpy() for rows in (real, new)]
-        is_bars = isinstance(column, Category) or column.is_code or np.isnan(np.hstack(sides)).all()
+        is_constant = pd.Series(np.hstack(sides)).nunique() < 2
+        is_bars = isinstance(column, Category) or column.is_code or is_constant
         (_bars if is_bars else _histogram)(axes, column, *sides)
         axes.set_title(_plain(column.name), size=10)
         axes.tick_params(labelsize=8)
@@ -116,9 +117,7 @@ def row_map(real: Rows, new: Rows, classes: list[str], method: str, projection: 
         right.scatter(*real_places.T, s=9, alpha=0.3, zorder=0, **style)
         right.scatter(*new_places.T, s=9, alpha=0.8, **style)
     left.set(title="Real rows", xticks=[], yticks=[], xlabel=projection.upper())
-    right.set(
-        title=f"New rows from {_plain(method)}, over the real ones", xlabel=projection.upper()
-    )
+    right.set(title=f"New rows from {_plain(method)}", xlabel=projection.upper())
     names = [_plain(classes[label]) for label in order[: len(palette)]]
     figure.legend(
         dots[: len(names)], names, title="class", loc="outside right upper", frameon=False

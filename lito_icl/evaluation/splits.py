@@ -51,13 +51,16 @@ def make_splits(
 
 
 def stratified(labels: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> list[Split]:
-    """Shuffled folds that keep groups whole; fewer, if a class could not reach them all."""
+    """Shuffled folds that keep groups whole; fewer, if no two classes could reach them all."""
     units = pd.Series(np.arange(len(labels)) if groups is None else groups)
-    folds = min(folds, units.groupby(labels).nunique().min())
-    if folds < 2:
+    sizes = sorted(units.groupby(labels).nunique())
+    if sizes[0] < 2:
         return []
-    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
-    return list(splitter(folds, shuffle=True, random_state=seed).split(labels, labels, groups))
+    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splitter = kind(min(folds, sizes[-2]), shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # some folds do without it
+        return list(splitter.split(labels, labels, groups))
 
 
 def _among(real: np.ndarray, splits: Iterable[Any]) -> Iterator[Split]:

@@ -65,10 +65,10 @@ class Evidence:
             return "threshold", f"{method} raised {DECISIONS} by {gain}, but {but}."
         if ranking.high - ranking.low > WIDE:
             return "too few", (
-                f"{method} showed no gain, but {rare:,} minority rows in {splits} splits are too "
-                f"few to tell: {change}."
+                f"{method} showed no clear gain, but {rare:,} minority rows in {splits} splits "
+                f"are too few to tell: {change}."
             )
-        return "no gain", f"{method} showed no gain: {change}."
+        return "no gain", f"{method} showed no clear gain: {change}."
 
     def _rival(self, method: str, *measures: str) -> str:
         """A clause about the best simple remedy, unless the method is clearly ahead of it."""

@@ -52,8 +52,8 @@ def test_a_tuned_threshold_changes_decisions_but_not_the_ranking(result):
 
 
 def test_rows_with_new_information_help():
-    X, y = clouds(rare=30, width=40, shift=0.5)
-    result = run(X, y, Oracle(0.5), cv=5, classifier=GaussianNB())
+    X, y = clouds(rare=60, width=200, shift=0.2)
+    result = run(X, y, Oracle(0.2), cv=5, classifier=GaussianNB())
     assert (result.outcome, result.best) == ("helped", "Oracle")
 
 
@@ -75,6 +75,14 @@ def test_a_gain_that_a_threshold_also_gives_is_called_that():
 @pytest.mark.parametrize("rare", [2, 9])
 def test_a_handful_of_positives_is_too_few_to_tell(rare):
     assert run(*clouds(rare, common=80), Oracle(), cv=5).outcome == "too few"
+
+
+def test_one_tiny_class_does_not_cost_the_others_their_folds():
+    X, y = clouds(rare=30, common=90)
+    y[:2] = 2
+    result = run(X, y, cv=4)
+    assert len(result.folds.loc["LITO"]) == 4
+    assert result.folds.notna().all(axis=None)
 
 
 def test_amounts_share_one_run_of_the_sampler():

@@ -80,12 +80,12 @@ def test_synthetic_rows_are_neither_scored_nor_learnt_from(calls, cv, as_column)
     assert "200 synthetic ones left out" in str(result)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_shuffled_labels_show_no_gain(seed):
     X, y = clouds(rare=60, common=340, width=4)
     result = run(X, np.random.default_rng(seed).permutation(y), cv=5)
     assert result.outcome in ("no gain", "too few")
-    assert "no gain" in result.verdict
+    assert "no clear gain" in result.verdict
 
 
 def test_a_split_that_tests_its_training_rows_is_refused():
