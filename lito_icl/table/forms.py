@@ -56,10 +56,11 @@ class Dates:
     kind: str = "date"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
-        if self.calendar:  # not through pandas, for which 9999-12-31 can be too late
-            days = _without_texts(values).to_numpy(dtype=object, na_value=None).astype("M8[D]")
-            return (days - np.datetime64(0, "D")) / np.timedelta64(1, "s")
-        stamps = pd.to_datetime(_without_texts(values), utc=True)
+        values = _without_texts(values)
+        if values.dtype == object and self.zone is None:  # 9999-12-31 can be too late for pandas
+            moments = values.to_numpy(na_value=None).astype("M8[us]")
+            return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        stamps = pd.to_datetime(values, utc=True)
         return _seconds(stamps.dt.tz_convert(self.zone).dt.tz_localize(None) - EPOCH)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
@@ -85,14 +86,14 @@ class Durations:
 
 def typed_form(present: pd.Series) -> Form | None:
     """The form of values that are numbers, dates or durations by their type."""
-    holds = infer_dtype(present.head(1).astype(object) if _is_arrow(present) else present)
+    holds = infer_dtype(present.head(2).astype(object) if _is_arrow(present) else present)
     if holds in ("integer", "floating", "decimal"):
         return Numbers(holds)
     if holds == "mixed-integer-float":
         return Numbers("floating")
     if holds in ("datetime64", "datetime", "date"):
-        first = present.iloc[0]
-        return Dates(getattr(first, "tzinfo", None), type(first) is datetime.date)
+        calendar = all(type(value) is datetime.date for value in present)
+        return Dates(getattr(present.iloc[0], "tzinfo", None), calendar)
     return Durations() if holds in ("timedelta64", "timedelta") else None
 
 

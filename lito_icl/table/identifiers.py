@@ -22,10 +22,11 @@ ID_WORDS = {"id", "uuid", "guid"}
 ID_NAMES = re.compile(r"index|key|unnamed: \d+", re.IGNORECASE)  # but not "heat index"
 CODE_WORDS = ID_WORDS | {"code", "zip", "zipcode", "postcode"}
 TIME_WORDS = {"age", "year", "month", "week", "day", "date", "hour", "time", "timestamp"}
-# 12.5 kg, 120/80, 09:35, <0.01, 175cm, and dates in more than one spelling
+SHORT_NUMBER = r"-?[0-9]{1,3}(?:\.[0-9]+)?"
+# 09:35, 120/80, 5kg; then pairs such as 2h 30m and (48.85, 2.35)
 MEASUREMENT = (
     r"[<>~]?[-+]?(?:[0-9]+(?:[.,:/][0-9]+){1,2} ?[^0-9@]{0,12}|[0-9]+ ?[a-z%°µ/²]{1,8})"
-    r"|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T].*)?"
+    rf"|\(?{SHORT_NUMBER}[^0-9.]{{1,6}}{SHORT_NUMBER}[^0-9]{{0,6}}"
 )
 
 

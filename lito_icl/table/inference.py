@@ -13,7 +13,7 @@ from lito_icl.errors import LITOWarning
 from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.identifiers import counts_rows, identifier, names_codes, names_rows
-from lito_icl.table.precision import learn_precision, round_to
+from lito_icl.table.precision import has_rhythm, learn_precision, round_to
 from lito_icl.table.spelling import MOSTLY, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
@@ -148,10 +148,10 @@ def _number(tally: _Tally, form: Form, blanks: np.ndarray, kind: str | None) -> 
         return _category(tally)  # floats cannot tell such integers apart
     if kind is None and is_text and column.is_code and not _restores(column, cells, tally.distinct):
         return None  # versions 1.1 and 1.10; "None" beside "NA"
-    if len(strays := tally.distinct[unread & ~blanks]):
+    if strays := [value for value in tally.distinct[unread & ~blanks] if isinstance(value, str)]:
         warnings.warn(
             f"{tally.name!r} holds {form.kind}s, so its other values, such as "
-            f"{strays.head(3).tolist()}, count as missing. Real rows keep them.",
+            f"{strays[:3]}, count as missing. Real rows keep them.",
             LITOWarning,
             stacklevel=2,
         )
@@ -170,7 +170,8 @@ def _domain(tally: _Tally, form: Form, floats: np.ndarray, may_close: bool) -> N
     # Where nearly every value has been seen twice, the next one would be a known one too.
     saturated = len(values) <= 1000 and (counts == 1).sum() <= counts.sum() / 200
     codes = names_codes(tally.name) and (values % 1 == 0).all()
-    allowed = tuple(values.tolist()) if may_close and (few or saturated or codes) else None
+    closed = few or saturated or codes or has_rhythm(values, precision.step, form.kind == "date")
+    allowed = tuple(values.tolist()) if may_close and closed else None
     low, high = float(values[0]), float(values[-1])
     if _is_exact(form):
         low, high = _inwards(low, high), _inwards(high, low)

@@ -26,7 +26,7 @@ def round_to(values: np.ndarray, step: float | None) -> np.ndarray:
         return values
     # Dividing by a whole number gives 0.3, not 0.30000000000000004.
     above, below = map(float, Decimal(str(step)).as_integer_ratio())
-    return np.round(values * below / above) * above / below
+    return np.round(values * below / above) * above / below + 0.0  # and not -0.0
 
 
 def nearest(known: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -66,6 +66,18 @@ def learn_precision(values: np.ndarray, counts: np.ndarray, is_time: bool, eps: 
         if on_grid(values, steps[i], noise).sum() > 2:  # else it is one common value
             return Precision(step, float(steps[i]), float(shares[i]))
     return Precision(step)
+
+
+def has_rhythm(values: np.ndarray, step: float | None, is_date: bool) -> bool:
+    """Whether sorted values keep to a pattern that no step describes: Mondays, prices in .99."""
+    if step is None or len(values) < ENOUGH_FOR_ANY_STEP:
+        return False
+    if is_date:  # the first or the last days of months
+        for shift in (0, 86400):
+            days = (values + shift).astype("M8[s]").astype("M8[D]")
+            if (days == days.astype("M8[M]")).all():
+                return True
+    return np.abs(values).max() / step < 2**53 and _widened(np.diff(values), step) > step
 
 
 def _discernible_steps(sizes: np.ndarray, is_time: bool, noise: float) -> np.ndarray:

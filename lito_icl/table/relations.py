@@ -27,7 +27,7 @@ class Repair:
         return self.attempt % 2 == 1
 
     def put(self, rows: np.ndarray, columns: tuple[int, ...], values: np.ndarray) -> None:
-        block = np.ix_(rows, columns)
+        block = rows[:, None], columns
         self.cells[block] = np.where(self.free[block], values, self.cells[block])
 
     def other_than(self, value: float, column: int, n: int) -> np.ndarray:
@@ -56,10 +56,10 @@ class Fixes:
 
     def broken(self, cells: np.ndarray) -> np.ndarray:
         hits = same(cells[:, self.columns], self.keys + self.values)
-        return hits[:, : len(self.given)].any(axis=1) & ~hits.all(axis=1)
+        return np.asarray(hits[:, : len(self.given)].any(axis=1) & ~hits.all(axis=1))
 
     def mend(self, rows: np.ndarray, repair: Repair) -> None:
-        block, fixed = np.ix_(rows, self.columns), np.array(self.keys + self.values)
+        block, fixed = (rows[:, None], self.columns), np.array(self.keys + self.values)
         hits, free = same(repair.cells[block], fixed), repair.free[block]
         # One key decides, a kept one if possible. If any could, wide blocks would always be on.
         luck = repair.rng.random((len(rows), len(self.given))) + ~free[:, : len(self.given)]
@@ -87,7 +87,7 @@ class Determines:
         return self.given, *self.then
 
     def broken(self, cells: np.ndarray) -> np.ndarray:
-        return ~same(cells[:, self.then], self._required(cells[:, self.given])).all(axis=1)
+        return np.any(~same(cells[:, self.then], self._required(cells[:, self.given])), axis=1)
 
     def mend(self, rows: np.ndarray, repair: Repair) -> None:
         cells, free = repair.cells, repair.free
@@ -98,7 +98,7 @@ class Determines:
             ]
             order = np.argsort(values)
             first, last = (
-                np.searchsorted(values[order], cells[rekeyed, column], side)  # type: ignore[call-overload]
+                np.searchsorted(values[order], cells[rekeyed, column], side)
                 for side in ("left", "right")
             )
             possible = first < last
@@ -131,7 +131,7 @@ class OneHot:
         return ones != 1 if self.complete else ones > 1
 
     def mend(self, rows: np.ndarray, repair: Repair) -> None:
-        block = np.ix_(rows, self.columns)
+        block = rows[:, None], self.columns
         ones, free = repair.cells[block] == 1, repair.free[block]
         # A kept 1 wins, then a drafted one, then a free column by its real share.
         weights = np.where(ones, 1, self.shares)
@@ -153,10 +153,10 @@ class NeverBelow:
         return self.upper, *self.lower
 
     def broken(self, cells: np.ndarray) -> np.ndarray:
-        return (cells[:, [self.upper]] < cells[:, self.lower]).any(axis=1)
+        return cells[:, self.upper] < np.fmax.reduce(cells[:, self.lower], axis=1)
 
     def mend(self, rows: np.ndarray, repair: Repair) -> None:
-        upper, lower = repair.cells[rows, self.upper], repair.cells[np.ix_(rows, self.lower)]
+        upper, lower = repair.cells[rows, self.upper], repair.cells[rows[:, None], self.lower]
         # Between kept cells there may be no room for a gap, so later passes leave none.
         gaps = repair.rng.choice(self.gaps, len(rows)) * (repair.attempt < 2)
         lift = repair.free[rows, self.upper] & (not repair.backwards)

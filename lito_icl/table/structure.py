@@ -75,8 +75,8 @@ def learn_structure(
         settled.update({i: list(one_hot.columns) for i in one_hot.columns})
     for function in functions:
         settled[function.given] += function.then
-    relations = (*one_hots, *functions, *_fixed_values(real, settled), *_orders(real))
-    return kept, tuple(copies.values()), relations
+    relations: list[Relation] = [*one_hots, *functions, *_fixed_values(real, settled)]
+    return kept, tuple(copies.values()), (*relations, *_orders(real))
 
 
 def _coded(columns: Sequence[Column], cells: np.ndarray) -> _Rows:
@@ -105,7 +105,7 @@ def _copies(real: _Rows) -> Iterator[tuple[int, Copy]]:
         evidence = gammaln(len(real.cells) + 1) - gammaln(counts + 1).sum()
         if evidence - recodable * gammaln(len(counts) + 1) < real.threshold:
             continue
-        rows = _by_value(real, source) if recodable else []
+        rows = _by_value(real, source) if recodable else np.empty(0, int)
         keys, values = (tuple(real.cells[rows, j].tolist()) for j in (source, i))
         yield i, Copy(column, real.columns[source].name, keys, values)
 
@@ -129,7 +129,7 @@ def _one_hots(real: _Rows) -> Iterator[OneHot]:
 
 
 def _functions(real: _Rows) -> Iterator[Determines]:
-    """What a town says about its region's country goes without saying, and is left out."""
+    """If a town fixes its region and its country, the region need not fix the country too."""
     n, sizes = len(real.cells), np.array([len(counts) for counts in real.counts])
     implied: dict[int, set[int]] = defaultdict(set)
     for given in np.argsort(-sizes, kind="stable").tolist():
@@ -157,7 +157,7 @@ def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]
     n = len(real.cells)
     all_counts = np.concatenate(real.counts)
     offsets = np.cumsum([0, *map(len, real.counts[:-1])])
-    seen = set()
+    seen: set[tuple[int, int]] = set()
     for given in range(len(real.columns)):
         keys = _keys(real, given)
         for code, row in keys:

@@ -24,6 +24,7 @@ def identifiers(rng, n):
         "account": [str(10**19 + int(i)) for i in rng.choice(10**8, n, replace=False)],
         "contact": [None, *(f"user{i}@example.com" for i in range(n - 1))],
         "token": [uuid.UUID(bytes=rng.bytes(16)) for _ in range(n)],
+        "address": [f"10.0.{i // 20}.{i % 20}" for i in range(n)],
         "giant": 2**60 + np.arange(n),
         "entered twice": np.append(np.arange(n - 1), 7),
     }
@@ -49,6 +50,8 @@ def measurements(rng, n):
         "day": pd.date_range("2020-01-01", periods=n),
         "weight": floats.map("{:.2f} kg".format),
         "pressure": [f"{a}/{b}" for a, b in rng.integers(60, 200, (n, 2))],
+        "place": [f"{a:.4f}, {b:.4f}" for a, b in rng.uniform(-80, 80, (n, 2))],
+        "trip": [f"{a}h {b}m" for a, b in rng.integers(0, 60, (n, 2))],
         "clock": [f"{a:02d}:{b:02d}:{c:02d}" for a, b, c in rng.integers(0, 24, (n, 3))],
     }
 
@@ -101,7 +104,7 @@ def test_whole_numbers_that_differ_by_chance_are_measurements(rng, n):
 )
 def test_free_text_is_refused_with_ways_out(quick_lito, text):
     X, y = labelled({"review": [text.format(i) for i in range(ROWS)]})
-    with pytest.raises(ValueError, match="'review' is free text.*Drop.*'ignore'"):
+    with pytest.raises(ValueError, match=r"'review' is free text.*Drop.*'ignore'"):
         quick_lito().fit_resample(X, y)
     for kind in ("ignore", "category"):
         assert_occurs(new_rows(quick_lito(kinds={"review": kind}), X, y)["review"], X["review"])

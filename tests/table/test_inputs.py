@@ -204,7 +204,7 @@ def test_features_that_say_nothing(lito, rng):
 
 def test_a_judge_that_accepts_nothing(lito, table):
     with pytest.raises(
-        ShortfallError, match="(?s)authenticate=False.*not authenticated .[0-9]"
+        ShortfallError, match=r"(?s)authenticate=False.*not authenticated .[0-9]"
     ) as caught:
         lito(authenticate=DummyClassifier()).fit_resample(*table)
     assert caught.value.X.dtypes.equals(table[0].dtypes)

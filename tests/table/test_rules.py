@@ -57,7 +57,7 @@ def test_a_rule_may_reorder_its_rows(quick_lito, stays):
 
 
 def test_a_rule_that_nothing_obeys(quick_lito, stays):
-    with pytest.raises(ShortfallError, match="(?s)Loosen.*breaks the rule"):
+    with pytest.raises(ShortfallError, match=r"(?s)Loosen.*breaks the rule"):
         quick_lito(rule=lambda rows: rows["age"] < 0).fit_resample(*stays)
 
 

@@ -31,6 +31,20 @@ def test_grids(lito, rng):
     assert (new["limit"] % 1000 == 0).all()
 
 
+def test_rhythms(quick_lito, rng):
+    columns = {
+        "week": pd.Timestamp("2020-01-06") + pd.to_timedelta(7 * rng.integers(0, 900, N), "D"),
+        "month": rng.choice(pd.date_range("1980-01-31", periods=500, freq="ME"), N),
+        "noon": pd.Timestamp("2020-01-01 12:00") + pd.to_timedelta(rng.integers(0, 900, N), "D"),
+        "price": rng.integers(1, 900, N) + 0.99,
+    }
+    new = new_rows(quick_lito(), *labelled(columns))
+    assert set(new["week"].dt.day_name()) == {"Monday"}
+    assert new["month"].dt.is_month_end.all()
+    assert set(new["noon"].dt.hour) == {12}
+    assert np.allclose(new["price"] % 1, 0.99)
+
+
 def test_one_column_fixes_another(lito, rng):
     phone, town = rng.random(N) < 0.7, rng.integers(0, 40, N)
     height, colour = rng.normal(170, 9, N), rng.choice(["red", "green", "blue", "grey"], N)

@@ -32,6 +32,7 @@ def test_number_dtypes(lito, rng):
         columns[str(dtype)] = with_gaps(rng.integers(0, 100, ROWS), rng, dtype=dtype)
     for dtype in ("float16", "float32", "Float64", "double[pyarrow]"):
         columns[dtype] = with_gaps(rng.normal(size=ROWS), rng, dtype=dtype)
+    columns["arrow NaN"] = pd.arrays.ArrowExtensionArray(pa.array([np.nan, *rng.random(ROWS - 1)]))
     columns["past floats"] = np.append(2**53 + 1, rng.integers(0, 100, ROWS - 1))
     columns["full int64"] = np.append(
         [-(2**63), 2**63 - 1], rng.integers(-(2**62), 2**62, ROWS - 2)
@@ -41,7 +42,8 @@ def test_number_dtypes(lito, rng):
     columns["decimal"] = [Decimal(int(cents)) / 100 for cents in rng.integers(0, 9999, ROWS)]
     X, y = labelled(columns)
     new = new_rows(lito(), X, y)
-    for name in columns:
+    assert not new["arrow NaN"].dropna().isin(X["arrow NaN"]).all()
+    for name in columns.keys() - {"arrow NaN"}:
         assert_in_range(new[name], X[name])
     assert {type(value) for value in new["decimal"]} == {Decimal}
     assert {type(value) for value in new[str(object)].dropna()} == {int}
@@ -87,6 +89,7 @@ def test_dates_and_durations(lito, rng):
         "coarse": days().astype("M8[s]"),
         "calendar": with_gaps(days().dt.date, rng),
         "open end": [datetime.date.max, *days().dt.date[1:]],
+        "far time": pd.Series([datetime.datetime(9999, 12, 31), *days()[1:]], dtype=object),
         "arrow day": days().dt.date.astype("date32[pyarrow]"),
         "arrow time": with_gaps((days() + seconds()).astype("timestamp[us][pyarrow]"), rng),
         "instant": days() + pd.to_timedelta(rng.integers(0, 10**9, ROWS), "us"),
