@@ -60,9 +60,8 @@ class StandIn:
                     self.asked[cells[0]] = cells[1:]
                 elif "?" in cells:
                     self.asked[""] = cells
-                elif len(cells) == len(self.header) and cells[-1] != self.header[-1]:
-                    if cells[1:] != self.header[:-1]:
-                        self.examples.append(cells)
+                elif len(cells) == len(self.header) and cells[-1] not in self.header[-2:]:
+                    self.examples.append(cells)
         self.columns = list(zip(*self.examples, strict=True))[:-1]
         self.numeric = [self.is_measurement(column) for column in self.columns]
         self.classes = {}

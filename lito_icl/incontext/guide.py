@@ -14,17 +14,20 @@ ENUM_VALUES, ENUM_CHARACTERS = 1000, 15_000  # OpenAI's limits for strict schema
 NOUNS = {"number": "number", "date": "date"}
 
 
-def describe_domain(column: Column, cells: np.ndarray, missing: str) -> str:
+def describe_domain(notation: Notation, position: int, cells: np.ndarray) -> str:
     """The values that a column takes, in a bounded number of words."""
+    column, missing = notation.columns[position], notation.missing
     if isinstance(column, Category):
         domain = _list_levels(column, cells)
     elif column.is_code:
         domain = "one of " + ", ".join(map(str, column.spell(np.array(column.values))))
     else:
         noun = NOUNS.get(column.kind, "number of seconds")
-        low, high = column.spell(np.array([column.low, column.high]))
+        span = notation.spans[position]
+        placeholders = sorted({column.low, column.high} - set(span))
+        low, high, *others = column.spell(np.array([*span, *placeholders]))
         whole = "whole " if column.is_whole and column.kind != "date" else ""
-        domain = f"{whole}{noun} from {low} to {high}"
+        domain = f"{whole}{noun} from {low} to {high}" + "".join(f", or {text}" for text in others)
     return f"{domain}, or {missing or 'empty'}" if column.has_missing else domain
 
 

@@ -88,13 +88,18 @@ class ChatModel:
 
     def converse(self, prompts: Iterable[Prompt], rng: np.random.Generator) -> list[Exchange]:
         """Send prompts, and then smaller ones for those that the server finds too large."""
+        parsed: dict[Prompt, Parsed] = {}
+
+        def parse(prompt: Prompt, reply: Reply) -> None:
+            parsed[prompt] = self._parse(prompt, reply)
+
         try:
-            replies = self.transport.send(prompts, self.planner.count, self.job.progress)
+            replies = self.transport.send(prompts, self.planner.count, parse, self.job.progress)
         except TooLargeError as error:
             raise BackendError(f"{self.endpoint.host} takes less than assumed. {error}") from None
         again = self.planner.learn(replies)
         exchanges = [
-            Exchange(prompt, reply, self._parse(prompt, reply))
+            Exchange(prompt, reply, parsed[prompt])
             for prompt, reply in replies
             if reply is not None and prompt not in again
         ]

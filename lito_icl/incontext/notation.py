@@ -13,8 +13,10 @@ from itertools import count
 
 import numpy as np
 
-from lito_icl.table import Category, Schema
+from lito_icl.table import INVALID, Category, Number, Table
+from lito_icl.table.columns import FEW_VALUES
 
+PLACEHOLDER_GAP = 0.2  # as a share of the range of the other values
 UNFILLED = "\0?"  # a bare ? in a reply, as opposed to the text "?"
 MISSING_WORDS = {"", "na", "n/a", "nan", "nat", "none", "null", "missing"}
 LIST_MARKER = re.compile(r"(?:(?:row )?\d{1,4}[.):]|[-*•])\s+", re.IGNORECASE)
@@ -32,7 +34,7 @@ def quote(text: str) -> str:
 
 def split_cells(line: str) -> list[str | None]:
     """The cells of a line of CSV or of a Markdown table. An empty cell is None."""
-    delimiter = "|" if "|" in re.sub(QUOTED, "", line) else ","
+    delimiter = "|" if "|" in re.sub(f"{QUOTED}?", "", line) else ","  # closed or not
     if delimiter == "|":
         line = line.removeprefix("|").removesuffix("|")
     return [_unquote(cell) for cell in CELL[delimiter].findall(line + delimiter)[:-1]]
@@ -57,8 +59,13 @@ class Vocabulary:
 class Notation:
     """One table's rows as text. The label is the column after the last feature."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, table: Table) -> None:
+        self.schema = schema = table.schema
+        self.spans = {
+            i: _span(column, table.cells.iloc[:, i].to_numpy())
+            for i, column in enumerate(schema.columns)
+            if isinstance(column, Number)
+        }
         self.columns = (*schema.columns, schema.label)
         self.width = len(schema.columns)
         categories = {i: c.texts for i, c in enumerate(self.columns) if isinstance(c, Category)}
@@ -90,6 +97,11 @@ class Notation:
         cells = np.empty((len(rows), len(self.columns)))
         for i, column in enumerate(self.columns):
             cells[:, i] = column.read([self._standard(i, row.get(i)) for row in rows])
+            if isinstance(column, Number):
+                (low, high), read = self.spans[i], cells[:, i]
+                below = (column.low < read) & (read < (column.low + low) / 2)
+                above = ((column.high + high) / 2 < read) & (read < column.high)
+                read[below | above] = INVALID
         return cells
 
     def as_shown(self, cells: np.ndarray) -> np.ndarray:
@@ -104,6 +116,20 @@ class Notation:
             if level is not None:
                 return column.texts[level]
         return None if text is None or fold(text) in MISSING_WORDS else text
+
+
+def _span(column: Number, cells: np.ndarray) -> tuple[float, float]:
+    """The range without an extreme that is a placeholder, such as a body mass index of 0.
+
+    A placeholder is repeated and lies far from the other values. A number near it means nothing.
+    """
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    if len(values) <= FEW_VALUES:
+        return column.low, column.high
+    far = PLACEHOLDER_GAP * (values[-2] - values[1])
+    low = values[1] if counts[0] > 2 and values[1] - values[0] > far else column.low
+    high = values[-2] if counts[-1] > 2 and values[-1] - values[-2] > far else column.high
+    return low, high
 
 
 def _unquote(cell: str) -> str | None:

@@ -45,7 +45,7 @@ class Planner:
         count: Callable[[str], int],
     ) -> None:
         self.table, self.count = table, count
-        self.notation = notation = Notation(table.schema)
+        self.notation = notation = Notation(table)
         self.context = backend.context_tokens or endpoint.facts.context_tokens
         self.margin = endpoint.facts.margin  # the server's tokens for each that is counted here
         self.reasoning_tokens = 0

@@ -49,7 +49,9 @@ def diagnose(error: Any, optional: Iterable[str]) -> Exception | Reply:
     said, message = f"{error.type} {error.code} {detail}".lower(), f"HTTP {status}: {detail}"
     if status == 402 or NO_MONEY.search(said):
         return FatalError(f"The account has no credit or quota left. {message}")
-    if status in ADVICE:
+    # Where no parameter is given, the one that the message names first is at fault.
+    named = re.search(rf"\b({'|'.join(map(re.escape, optional))})\b", str(error.param or said))
+    if status in ADVICE and not (status == 403 and named):
         return FatalError(f"{ADVICE[status]} {message}")
     if status == 413 or TOO_LARGE.search(said):
         return ContextOverflowError(message)
@@ -58,8 +60,6 @@ def diagnose(error: Any, optional: Iterable[str]) -> Exception | Reply:
     retry = headers.get("x-should-retry")
     if retry == "true" or (retry != "false" and (status in (408, 409, 429) or status >= 500)):
         return TransientError(message, _retry_after(headers), status == 429)
-    # Where no parameter is given, the one that the message names first is at fault.
-    named = re.search(rf"\b({'|'.join(optional)})\b", str(error.param or said))
     return RefusedParameterError(named[1]) if named else FatalError(message)
 
 

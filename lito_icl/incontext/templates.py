@@ -52,10 +52,10 @@ class Templates:
             "columns": [
                 {
                     "name": quote(column.name),
-                    "domain": describe_domain(column, cells, notation.missing),
+                    "domain": describe_domain(notation, i, table.cells.iloc[:, i].to_numpy()),
                     "description": notes.get(column.name),
                 }
-                for column, cells in zip(schema.columns, table.cells.to_numpy().T, strict=True)
+                for i, column in enumerate(schema.columns)
             ],
             "label": notation.header[-1],
             "label_description": notes.get(schema.label.name),

@@ -55,9 +55,16 @@ class Transport:
         return usage
 
     def send(
-        self, prompts: Iterable[Prompt], count: Callable[[str], int], progress: bool
+        self,
+        prompts: Iterable[Prompt],
+        count: Callable[[str], int],
+        on_reply: Callable[[Prompt, Reply], None],
+        progress: bool,
     ) -> list[tuple[Prompt, Reply | None]]:
-        """Each prompt, in order, with its reply, or None if the server found it too large."""
+        """Each prompt, in order, with its reply, or None if the server found it too large.
+
+        `on_reply` runs in this thread as replies arrive, so that its work overlaps the waiting.
+        """
         self._stopped.clear()
         futures = {}
         with ThreadPoolExecutor(self._backend.concurrency) as pool:
@@ -68,8 +75,9 @@ class Transport:
                         break
                 with progress_bar("Asking", len(futures), "request", progress) as bar:
                     for future in as_completed(futures):
-                        if not isinstance(future.exception(), CancelledError):
-                            future.result()
+                        skipped = isinstance(future.exception(), CancelledError)
+                        if not skipped and (reply := future.result()):
+                            on_reply(futures[future], reply)
                         bar.update()
             finally:
                 # After an error or Ctrl-C nothing new is sent, and replies under way are kept.

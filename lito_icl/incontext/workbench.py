@@ -89,7 +89,7 @@ class Workbench:
         templates: Overrides = None,
         fresh: bool = False,
     ) -> Trial:
-        """Send one prompt, as for `render`. `fresh` pays for a new draw rather than a cached one."""
+        """Send the prompt that `render` shows. `fresh` pays for a new draw, not a cached one."""
         model, question, prompt = self._plan(task, label, n, templates)
         if fresh:
             prompt = replace(prompt, seed=secrets.randbits(31))

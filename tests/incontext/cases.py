@@ -1,0 +1,54 @@
+"""Tables and samplers that the tests of the in-context backend share."""
+
+import numpy as np
+import pandas as pd
+
+from lito_icl import LITO, OpenAIBackend
+from tests.tables import mixed_table
+
+X, y = mixed_table(common=100, rare=15)
+AWKWARD = [
+    "a, b", 'say "hi"', "two\nlines", "café", "漢字", "this is that", "?", "None", "NA", "{{ x }}",
+    "<|endoftext|>", "", " padded ", "a|b", "1. first", "back\\slash", "```", "r123", "<think>",
+    '{"plan": 1}',
+]  # fmt: skip
+
+
+def sampler(server, method="conditional", authenticate=True, wanted="auto", seed=0, **settings):
+    backend = OpenAIBackend(**{"base_url": server.url} | settings)
+    return LITO(
+        backend,
+        method=method,
+        authenticate=authenticate,
+        sampling_strategy=wanted,
+        random_state=seed,
+        progress=False,
+    )
+
+
+def awkward_table():
+    rng = np.random.default_rng(0)
+    n = 240
+    rare = np.arange(n) % 4 == 0
+    table = pd.DataFrame(
+        {
+            'a, "b"\n{{ c }}': pd.Series(rng.choice([*AWKWARD, None], n), dtype=object),
+            "?": rng.normal(5 * rare, 1).round(2),
+            "<|endoftext|> is": rng.integers(0, 500, n),
+            "id": rng.choice(["00501", "00502", "10501"], n),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, n), "D"),
+        }
+    )
+    return table, pd.Series(np.where(rare, "yes", "yes, later"), name="id")
+
+
+def assert_valid(new, real):
+    """Checked without the library's own validator."""
+    assert (new.dtypes == real.dtypes).all()
+    for name, values in new.items():
+        assert real[name].hasnans or not values.hasnans
+        if values.dtype.kind in "ifM":
+            assert values.dropna().between(real[name].min(), real[name].max()).all()
+        else:
+            assert set(values.dropna()) <= set(real[name].dropna())
+    assert not pd.concat([real.drop_duplicates(), new]).duplicated().any()
