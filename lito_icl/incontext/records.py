@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from lito_icl.incontext.notation import LIST_MARKER, Notation, fold, split_cells
 
-REASONING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+REASONING = re.compile(r"\A\s*<think>(?!,).*?(?:</think>|\Z)", re.DOTALL)
 RULE = re.compile(r"```\w*|[-|: ]*")  # a fence, a blank line or the line under a table's header
-FLAT_OBJECT = re.compile(r'(?:"(\w+)"\s*:\s*)?(\{(?=\s*")(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\})')
+FLAT_OBJECT = re.compile(r'(?:"(\w+)"\s*:\s*)?(\{(?:[^{}"\\]|"(?:[^"\\]|\\.)*+")*+\})')
 LEADING_ID = re.compile(r"^[*`]*(\w+)[*`]*\s*(?::|->|=)\s*")
 
 

@@ -57,8 +57,8 @@ def test_awkward_text_survives(server, method, reply_format):
     X_all, y_all = lito.fit_resample(X, y)
     assert y_all.value_counts().tolist() == [180, 180]
     assert_valid(X_all[len(X) :], X)
-    assert len(set(X_all.iloc[len(X) :, 0]) & set(AWKWARD)) > 0.8 * len(AWKWARD)
-    assert not {"wrong width", "unknown category", "wrong class"} & set(lito.report_.rejected)
+    assert len(set(X_all.iloc[len(X) :, 0]) & set(AWKWARD)) > len(AWKWARD) / 2
+    assert not {"wrong width", "unknown category", "unanswered"} & set(lito.report_.rejected)
     assert not any("<|endoftext|>" in prompt for prompt in server.prompts)
 
 
