@@ -174,7 +174,8 @@ class OpenAIBackend(BaseEstimator):
             raise ValueError("With client_factory, set the URL and the key on your own client.")
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise ValueError("api_key_env is the NAME of an environment variable, not the key.")
-        if self.prices is not None and [isinstance(p, Real) for p in self.prices] != [True, True]:
+        prices = (0, 0) if self.prices is None else self.prices
+        if len(prices) != 2 or not all(isinstance(p, Real) and p >= 0 for p in prices):
             raise ValueError(f"prices must be (input, output) in dollars, not {self.prices!r}.")
         if self.style == "paper" and self.reply_format == "json":
             raise ValueError("style='paper' has no JSON replies.")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "gpt-6-luna"
 OPENAI_URL = "https://api.openai.com/v1"
 NO_KEY = "no-key"  # the SDK demands a key even where the server does not
+CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,11 @@ class Endpoint:
         if backend.base_url and (parts.username or parts.password or parts.query):
             raise ValueError("base_url must hold no credentials or query. Use api_key_env.")
         self.is_openai_itself = parts.hostname == urlsplit(OPENAI_URL).hostname
-        # On another server a model's name proves nothing. OPENAI_BASE_URL may be a proxy.
-        self.serves_openai = self.is_openai_itself or url is None
+        undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", backend.model)
+        # On another server a model's name proves nothing, but OPENAI_BASE_URL may be a proxy.
+        self.serves_openai = self.is_openai_itself or (url is None and undated in OPENAI_MODELS)
         self.facts = ModelFacts()
         if self.serves_openai:
-            undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", backend.model)
             self.facts = OPENAI_MODELS.get(undated, OTHER_OPENAI_MODEL)
         if backend.prices is not None:
             prompt, reply = backend.prices
@@ -80,17 +81,17 @@ class Endpoint:
         """A client that does not retry by itself."""
         import openai
 
-        timeout = self._backend.timeout
+        seconds = self._backend.timeout
+        timeout = openai.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         if self._own_client:
             return self._own_client.with_options(max_retries=0, timeout=timeout)
-        account_headers = ("OpenAI-Organization", "OpenAI-Project")
-        withheld: Any = {} if self.serves_openai else dict.fromkeys(account_headers, openai.omit)
+        key = self._key()
+        headers: dict[str, Any] = {}
+        if self._backend.base_url and not self.is_openai_itself:
+            headers = dict.fromkeys(_account_headers(), openai.omit)
+            headers["Authorization"] = f"Bearer {key}"
         return openai.OpenAI(
-            api_key=self._key(),
-            base_url=self.url,
-            max_retries=0,
-            timeout=timeout,
-            default_headers=withheld,
+            api_key=key, base_url=self.url, max_retries=0, timeout=timeout, default_headers=headers
         )
 
     def _key(self) -> str:
@@ -105,3 +106,10 @@ class Endpoint:
         if not (key.isascii() and key.isprintable()):
             raise BackendError(f"{variable} holds characters that no key has.")
         return key or NO_KEY
+
+
+def _account_headers() -> list[str]:
+    """The headers that the SDK fills from the environment, whichever server it talks to."""
+    custom = re.findall(r"(?m)^\s*(\S+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
+    names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+    return [name for name in names if name.lower() != "authorization"]

@@ -11,7 +11,6 @@ from lito_icl.table import Category, Column
 
 LISTED_LEVELS, LISTED_CHARACTERS = 30, 400
 ENUM_VALUES, ENUM_CHARACTERS = 1000, 15_000  # OpenAI's limits for strict schemas
-NOUNS = {"number": "number", "date": "date"}
 
 
 def describe_domain(notation: Notation, position: int, cells: np.ndarray) -> str:
@@ -22,7 +21,7 @@ def describe_domain(notation: Notation, position: int, cells: np.ndarray) -> str
     elif column.is_code:
         domain = "one of " + ", ".join(map(str, column.spell(np.array(column.values))))
     else:
-        noun = NOUNS.get(column.kind, "number of seconds")
+        noun = column.kind if column.kind in ("number", "date") else "number of seconds"
         span = notation.spans[position]
         placeholders = sorted({column.low, column.high} - set(span))
         low, high, *others = column.spell(np.array([*span, *placeholders]))

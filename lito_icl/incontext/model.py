@@ -139,16 +139,17 @@ class ChatModel:
             case "generate":
                 return self._without_echoes(parse_new_rows(reply, question.label, notation))
             case "impute":
-                return parse_imputations(reply, question, prompt.ids, notation)
+                parsed = parse_imputations(reply, question, prompt.ids, notation)
+                return self._without_echoes(parsed)
             case "authenticate":
                 return parse_verdicts(reply, question, prompt.ids, notation)
         return parse_ranking(reply, notation)
 
     def _without_echoes(self, parsed: Parsed) -> Parsed:
         """The validator would miss an example that was shown, and echoed, with fewer digits."""
-        cells = [line.values for line in parsed.lines.values()]
-        if cells:
-            for row, mark in enumerate(fingerprints(pd.DataFrame(np.array(cells))).tolist()):
+        if parsed.lines:
+            cells = pd.DataFrame(np.array([line.values for line in parsed.lines.values()]))
+            for row, mark in zip(list(parsed.lines), fingerprints(cells).tolist(), strict=True):
                 if mark in self._echoes:
                     parsed.rejected.append((parsed.lines.pop(row).text, COPIES_REAL))
         return parsed

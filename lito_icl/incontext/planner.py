@@ -16,6 +16,7 @@ from lito_icl.incontext.examples import Examples
 from lito_icl.incontext.guide import ReplySchemas
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.notation import Notation
+from lito_icl.incontext.records import REASONING
 from lito_icl.incontext.templates import Templates
 from lito_icl.table import Table
 
@@ -106,7 +107,7 @@ class Planner:
             self.margin = max(self.margin, math.ceil(10 * reply.prompt_tokens / prompt.tokens) / 10)
         if not self.reasoning_tokens and any(reply.reasoning_tokens for _, reply in answered):
             self.reasoning_tokens = min(self.context // 4, MOST_REPLY_TOKENS)
-            again += [prompt for prompt, reply in answered if reply.cut and not reply.text]
+            again += [p for p, r in answered if r.cut and not REASONING.sub("", r.text).strip()]
         return again
 
     def _prompt(

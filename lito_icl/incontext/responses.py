@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from lito_icl.incontext.messages import Prompt, Reply
+from lito_icl.incontext.records import REASONING
 
 NO_MONEY = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit_exceeded|billing_not")
 TOO_LARGE = re.compile(
@@ -68,20 +69,25 @@ def read_reply(body: str, prompt: Prompt, count: Callable[[str], int]) -> Reply:
     try:
         response = json.loads(body)
         choice, usage = response["choices"][0], response.get("usage") or {}
-        text, finish = choice["message"].get("content") or "", choice.get("finish_reason")
+        message, finish = choice["message"], choice.get("finish_reason")
+        text = message.get("content") or ""
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
+        # Local servers count no reasoning; they put it in a field of their own, or in the text.
+        thoughts = message.get("reasoning_content") or message.get("reasoning") or ""
+        if inline := REASONING.match(text):
+            thoughts = inline[0]
         prompt_details = usage.get("prompt_tokens_details") or {}
         reply_details = usage.get("completion_tokens_details") or {}
         return Reply(
             text=text.encode(errors="replace").decode(),
             cut=finish in ("length", "content_filter"),
-            refused=bool(choice["message"].get("refusal")) or finish == "content_filter",
+            refused=bool(message.get("refusal")) or finish == "content_filter",
             prompt_tokens=int(usage.get("prompt_tokens") or prompt.tokens),
             completion_tokens=int(usage.get("completion_tokens") or count(text)),
             cache_read_tokens=int(prompt_details.get("cached_tokens") or 0),
             cache_write_tokens=int(prompt_details.get("cache_write_tokens") or 0),
-            reasoning_tokens=int(reply_details.get("reasoning_tokens") or 0),
+            reasoning_tokens=int(reply_details.get("reasoning_tokens") or count(str(thoughts))),
             logprobs=_logprobs(choice),
         )
     except (ValueError, LookupError, TypeError, AttributeError):

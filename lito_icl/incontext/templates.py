@@ -1,5 +1,6 @@
 """Rendering a prompt from the packaged Jinja templates or the user's own."""
 
+import re
 from collections.abc import Mapping
 from itertools import zip_longest
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Overrides = str | Path | Mapping[str, str | Path] | None
 NAMES = (*TASKS, "table")
 END_OF_PREFIX = "\0end of prefix\0"
+FILE_NAME = re.compile(r".*\.jinja|[^\s{]+\.\w+")
 
 
 class Templates:
@@ -87,7 +89,7 @@ class Templates:
             variables["target"] = self._classes[label]["name"]
         try:
             text = self._environment.get_template(f"{task}.jinja").render(variables)
-        except jinja2.TemplateError as error:
+        except Exception as error:  # an expression in a template can raise anything
             line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
             raise ValueError(
                 f"The {task} template failed{line}: {error}. "
@@ -117,7 +119,7 @@ def _read_overrides(overrides: Overrides) -> dict[str, str]:
 
 
 def _source(template: str | Path) -> str:
-    if isinstance(template, Path) or template.endswith(".jinja"):
+    if isinstance(template, Path) or FILE_NAME.fullmatch(template):
         return Path(template).expanduser().read_text(encoding="utf-8-sig")
     return template
 

@@ -140,10 +140,14 @@ class Transport:
             if isinstance(outcome, Reply):
                 return outcome
             raise outcome from None
-        except openai.APITimeoutError:
-            spent = prompt.size  # the server may finish it, and charge for it
-            raise TransientError(f"No reply within timeout={self._backend.timeout} s.") from None
         except openai.APIConnectionError as error:
+            # By name, since a user's own client may be built on httpx or on httpx2.
+            if type(error.__cause__).__name__ == "ReadTimeout":
+                spent = prompt.size  # the server may finish it, and charge for it
+                raise TransientError(
+                    f"No reply within timeout={self._backend.timeout} s. For a slow server, "
+                    "raise it, or lower concurrency or rows_per_request."
+                ) from None
             raise TransientError(f"Cannot connect: {error.__cause__}") from None
         finally:
             self._cap.settle(prompt.size, spent)

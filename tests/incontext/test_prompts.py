@@ -42,17 +42,27 @@ def test_one_template_or_a_folder_overrides_the_packaged_ones(tmp_path):
     assert render("impute", templates={"table": "Short.\n"}).text.startswith("Short.")
 
 
+def test_a_file_name_is_never_taken_for_the_prompt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError, match=r"mine\.txt"):
+        render(templates={"generate": "mine.txt"})
+    (tmp_path / "mine.txt").write_text("Some {{ target }}.")
+    assert render(templates={"generate": "mine.txt"}).text == "Some churn."
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"templates": {"generate": "{{ taregt }}"}}, "'taregt' is undefined.*target"),
         ({"templates": {"authenticate": "\n{% if %}"}}, r"authenticate template failed \(line 2\)"),
         ({"templates": {"generate": "{{ rows.__class__.__mro__ }}"}}, "unsafe"),
+        ({"templates": {"generate": "{{ n + target }}"}}, "generate template failed"),
         ({"templates": {"genrate": "x"}}, "Did you mean 'generate'"),
         ({"templates": "no such folder"}, "no template at"),
         ({"column_descriptions": {"bil": "x"}}, "Did you mean 'bill'"),
         ({"base_url": "localhost:11434"}, "must be a URL"),
         ({"prices": (1,)}, "prices"),
+        ({"prices": (-1, 2)}, "prices"),
         ({"max_real_rows": 1}, "one for each"),
         ({"request_options": {"n": 5}}, "cannot set"),
     ],

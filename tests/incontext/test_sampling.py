@@ -122,6 +122,20 @@ def test_echoed_examples_and_duplicates_are_not_new_rows():
     assert {"copies a real row", "copies a new row"} <= set(caught.value.report.rejected)
 
 
+def test_an_example_echoed_as_an_imputation_is_not_a_new_row():
+    def echo(request):
+        lines = prompt_of(request).split("\n")
+        example = next(line for line in lines if line.endswith(",churn"))
+        return completion("\n".join(f"{line[:4]},{example}" for line in lines if ",?" in line))
+
+    long = X.assign(bill=X.bill + np.random.default_rng(0).random(len(X)) / 1000)
+    with ChatServer(intercept=echo) as server, pytest.raises(ShortfallError) as caught:
+        lito = sampler(server, "borderline", authenticate=False)
+        lito.set_params(step=5, order="random").fit_resample(long, y)
+    assert caught.value.report.accepted == 0
+    assert set(caught.value.report.rejected) == {"copies a real row"}
+
+
 def test_a_model_that_keeps_failing_is_given_up_on_early():
     with ChatServer(intercept=lambda request: completion("I would rather not.")) as server:
         lito = sampler(server, wanted={"churn": 10_000}, context_tokens=16_384)

@@ -148,9 +148,16 @@ def test_a_wordier_tokenizer_is_learnt_from_usage():
     assert max(server.count(prompt_of(r)) + r["max_tokens"] for r in judging) <= 4096
 
 
-def test_reasoning_that_uses_up_the_reply_gets_more_room():
-    usage = {"completion_tokens": 150, "completion_tokens_details": {"reasoning_tokens": 150}}
-    with failing(completion(None, "length", usage=usage)) as server:
+@pytest.mark.parametrize(
+    "response",
+    [
+        completion(None, "length", usage={"completion_tokens_details": {"reasoning_tokens": 150}}),
+        completion("<think>Let me see", "length"),
+        (200, {"choices": [{"message": {"reasoning": "Hmm"}, "finish_reason": "length"}]}, {}),
+    ],
+)
+def test_reasoning_that_uses_up_the_reply_gets_more_room(response):
+    with failing(response) as server:
         lito = sampler(server, context_tokens=16_384, **ONE_REQUEST)
         lito.fit_resample(X, y)
     assert server.requests[1]["max_tokens"] > server.requests[0]["max_tokens"] + 4000
@@ -168,10 +175,25 @@ def test_silent_truncation_is_warned_of():
 def test_the_openai_account_is_not_sent_to_a_base_url(server, monkeypatch):
     for variable in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"authorization: Bearer {KEY}\n X-Gateway : {KEY}")
     sampler(server, **ONE_REQUEST).fit_resample(X, y)
     assert KEY not in str(server.headers)
     sampler(server, api_key_env="OPENAI_API_KEY", cache=False, **ONE_REQUEST).fit_resample(X, y)
     assert server.headers[-1]["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_local_model_behind_openai_base_url_gets_local_limits(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.context = 4096
+    lito = sampler(server, base_url=None, model="llama3", description="Customers. " * 500)
+    lito.fit_resample(X, y)
+    assert len(server.requests) == lito.report_.usage.requests
+    assert all("max_tokens" in request for request in server.requests)
+
+
+def test_a_slow_server_is_given_up_on_with_advice():
+    with ChatServer(latency=5) as server, pytest.raises(ShortfallError, match="lower concurrency"):
+        sampler(server, timeout=0.2, **ONE_REQUEST).fit_resample(X, y)
 
 
 def test_a_missing_key_names_its_variable(server):
