@@ -18,6 +18,7 @@ from lito_icl.multilabel.inputs import (
     check_between,
     check_count,
     check_labels,
+    check_same_labels,
     check_texts,
     column_names,
 )
@@ -141,9 +142,9 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Macro F1 over the labels that occur in `y` or are predicted."""
+        check_is_fitted(self)
         truth = check_labels(y, len(check_texts(X)))
-        if truth.shape[1] != len(self.classes_):
-            raise ValueError(f"y has {truth.shape[1]} labels, the model {len(self.classes_)}.")
+        check_same_labels(y, self.labels_.tolist(), "y")
         pairs = zip(truth.T, self.predict(X).T, strict=True)
         scores = [f1_score(*p, sample_weight=sample_weight, zero_division=np.nan) for p in pairs]
         return float(np.nanmean(scores))

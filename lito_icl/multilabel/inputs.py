@@ -14,7 +14,7 @@ def check_labels(Y: Any, n_rows: int | None = None) -> np.ndarray:
     """Y as a dense boolean matrix with at least one label set."""
     layout = (
         "Y must have one row per sample and one column of 0 and 1 per label "
-        "(scikit-learn's MultiLabelBinarizer makes that from lists of labels)"
+        "(Series.str.get_dummies makes that from tags like 'a,b', MultiLabelBinarizer from lists)"
     )
     try:
         values = Y.toarray() if sparse.issparse(Y) else np.asarray(Y)
@@ -37,12 +37,31 @@ def check_labels(Y: Any, n_rows: int | None = None) -> np.ndarray:
     return labels
 
 
+def check_same_labels(Y: Any, expected: list[Any], name: str) -> None:
+    """Labels pair by position, so where both sides have names, those must agree."""
+    found = column_names(Y).tolist()
+    if len(found) != len(expected):
+        problem = f"{len(found)} labels instead of {len(expected)}"
+    elif found != expected and list(range(len(found))) not in (found, expected):
+        problem = f"the labels {found} instead of {expected}"
+    else:
+        return
+    raise ValueError(
+        f"{name} has {problem}. A frame can be aligned with reindex(columns=..., fill_value=0)."
+    )
+
+
 def check_features(X: Any) -> Any:
     """X as a finite numeric array or CSR matrix."""
     if isinstance(X, pd.DataFrame) and (
         other := [name for name, dtype in X.dtypes.items() if not is_numeric_dtype(dtype)]
     ):
         raise ValueError(f"Neighbours need numeric features. Encode or drop the columns {other}.")
+    if isinstance(X, list | tuple | pd.Series | np.ndarray) and isinstance(next(iter(X), 0), str):
+        raise ValueError(
+            "Neighbours need numeric features, but X holds texts. Pass the sampler to "
+            "MultiViewClassifier(sampler=...), or resample MultiViewClassifier().embed(X)."
+        )
     X = np.asarray(X) if isinstance(X, list | tuple) else X
     features = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if sparse.issparse(features):

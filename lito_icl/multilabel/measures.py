@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lito_icl.multilabel.inputs import check_labels, column_names
+from lito_icl.multilabel.inputs import check_labels, check_same_labels, column_names
 
 # IRLbl values this close to MeanIR equal it, up to rounding.
 TOLERANCE = 1e-12
@@ -78,6 +78,5 @@ def _stages(Y: Any, Y_resampled: Any) -> dict[str, np.ndarray]:
     if Y_resampled is None:
         return {"before": before}
     after = check_labels(Y_resampled)
-    if before.shape[1] != after.shape[1]:
-        raise ValueError(f"Y has {before.shape[1]} labels but Y_resampled has {after.shape[1]}.")
+    check_same_labels(Y_resampled, column_names(Y).tolist(), "Y_resampled")
     return {"before": before, "after": after}

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import cross_validate
@@ -90,6 +91,21 @@ def test_it_learns(fitted):
     always_yes = f1_score(Y, np.ones_like(Y), average="macro")
     assert fitted.score(X, Y) == f1_score(Y, fitted.predict(X), average="macro") > always_yes + 0.3
     assert fitted.labels_.tolist() == ["a", "b", "c"]
+
+
+def test_scoring_never_pairs_labels_of_different_names(fitted):
+    X, Y = make_texts(40, seed=1)
+    assert fitted.score(X, Y.to_numpy()) == fitted.score(X, Y)
+    for other in (Y[["c", "b", "a"]], Y.rename(columns={"c": "d"}), Y[["a", "b"]]):
+        with pytest.raises(ValueError, match=r"instead of.*reindex"):
+            fitted.score(X, other)
+
+
+def test_it_learns_in_bfloat16_too(fitted, monkeypatch):
+    monkeypatch.setattr("lito_icl.devices.has_bfloat16", lambda device: True)
+    model = clone(fitted).fit(*make_texts(500))
+    X, Y = make_texts(200, seed=1)
+    assert model.score(X, Y) == pytest.approx(fitted.score(X, Y), abs=0.05)
 
 
 @pytest.mark.parametrize("sampler", [None, PerLabelSMOTE(), MLSMOTE(), MLSOL(), MLeNN(), MLTL()])

@@ -57,8 +57,10 @@ def test_a_label_at_the_mean_is_no_minority():
 def test_counts_keep_the_label_names():
     counts = label_counts(pd.DataFrame(BY_HAND, columns=list("abc")), BY_HAND[2:])
     assert counts.loc["a"].to_dict() == {"before": 4, "after": 2}
-    with pytest.raises(ValueError, match="3 labels but Y_resampled has 2"):
+    with pytest.raises(ValueError, match="Y_resampled has 2 labels instead of 3"):
         label_counts(BY_HAND, BY_HAND[:, :2])
+    with pytest.raises(ValueError, match=r"\['c', 'b', 'a'\] instead of \['a', 'b', 'c'\]"):
+        label_counts(*(pd.DataFrame(BY_HAND, columns=list(names)) for names in ("abc", "cba")))
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,8 @@ def test_the_published_mltl_says_what_harm_it_did():
         ([[1, None], [1, 2]], r"missing .* \[1\]"),
         (sparse.csr_array([[0, np.inf], [1, 0]]), r"infinite .* \[1\]"),
         (pd.DataFrame({"a": [1, 2], "town": ["x", "y"]}), r"numeric .* \['town'\]"),
+        (["late", "broken"], "holds texts.*MultiViewClassifier"),
+        (pd.Series(["late", "broken"], index=[5, 6]), "holds texts"),
         (np.ones((3, 2)), "X has 3 rows but Y has 2"),
     ],
 )
