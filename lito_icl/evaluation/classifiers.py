@@ -59,6 +59,12 @@ def seeded(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
 
 
+def parts(estimator: Any, kind: type) -> list[Any]:
+    """The estimator itself and all that it wraps, as far as they are of `kind`."""
+    wrapped = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [part for part in (estimator, *wrapped) if isinstance(part, kind)]
+
+
 def weight_parameter(classifier: Any) -> str | None:
     """The argument of `fit` that weights rows, if there is one."""
     if isinstance(classifier, Pipeline):

@@ -11,7 +11,7 @@ from imblearn.over_sampling import RandomOverSampler
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from lito_icl.evaluation.classifiers import seeded
+from lito_icl.evaluation.classifiers import parts, seeded
 from lito_icl.evaluation.interpolation import Coordinates, smote
 from lito_icl.table import Category, learn_table
 from lito_icl.table.features import feature_encoder
@@ -51,7 +51,7 @@ class Rows:
         return self[np.random.default_rng(0).permutation(len(self))[:most]]
 
     def input_for(self, classifier: Any) -> pd.DataFrame | np.ndarray:
-        return self.frame if isinstance(classifier, Pipeline) else self.matrix
+        return self.frame if parts(classifier, Pipeline) else self.matrix
 
 
 class Resampled(NamedTuple):

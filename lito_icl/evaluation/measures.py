@@ -16,9 +16,6 @@ class Interval(NamedTuple):
     low: float
     high: float
 
-    def __str__(self) -> str:
-        return f"{self.mean:+.1f} points ({self.low:+.1f} to {self.high:+.1f})"
-
 
 def decision_scores(truth: np.ndarray, guesses: np.ndarray) -> tuple[float, float]:
     """Macro F1 and balanced accuracy in percent, over the classes that occur in `truth`."""

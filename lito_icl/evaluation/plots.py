@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sklearn.decomposition import PCA
 
 from lito_icl.evaluation.fold import Rows
@@ -19,7 +20,7 @@ from lito_icl.extras import require
 from lito_icl.report import Report
 from lito_icl.table import Category, Column
 
-REAL, NEW, LOST = "#8b929c", "#0b62c4", "#d1603d"
+REAL, FAINT, NEW, LOST = "#8b929c", "#d9dce0", "#0b62c4", "#d1603d"
 BASELINE_LINES = {NONE: "-", WEIGHTS: "--", REPEATED: ":", SMOTE: "-."}
 SAMPLER_COLOURS = [NEW, "#d95f02", "#1b9e77", "#9a3fb5", "#c2185b", "#8a6d00"]
 MOST_BARS, BINS, MAPPED_ROWS = 10, 16, 1500
@@ -29,7 +30,8 @@ class Picture(Figure):
     """A figure that a notebook shows without pyplot."""
 
     def __init__(self, width: float, height: float) -> None:
-        super().__init__(figsize=(width, height), layout="constrained")
+        layout = ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08)
+        super().__init__(figsize=(width, height), layout=layout)
 
     def panels(self, rows: int, columns: int, **sharing: Any) -> np.ndarray:
         panels = self.subplots(rows, columns, squeeze=False, **sharing)
@@ -57,6 +59,7 @@ def scores(levels: pd.DataFrame, changes: pd.DataFrame, candidates: list[str]) -
         above.set_title(measure + (" (lower is better)" if measure == BRIER else ""), size=10)
         below.axvline(0, color="black", linewidth=0.8)
         below.set_xlabel("change from no resampling")
+        below.plot(0, methods.index(NONE), "o", color=REAL)
     top[0].set_yticks(range(len(methods)), map(_plain, methods))
     top[0].set_ylim(len(methods) - 0.5, -0.5)
     return figure
@@ -114,14 +117,15 @@ def row_map(real: Rows, new: Rows, classes: list[str], method: str, projection: 
         style = {"color": palette[rank % len(palette)], "linewidths": 0, "rasterized": True}
         real_places, new_places = places[0][real.labels == label], places[1][new.labels == label]
         dots.append(left.scatter(*real_places.T, s=16 if rank else 9, **style))
-        right.scatter(*real_places.T, s=9, alpha=0.3, zorder=0, **style)
+        right.scatter(*real_places.T, s=9, zorder=0, **style | {"color": FAINT})
         right.scatter(*new_places.T, s=9, alpha=0.8, **style)
     left.set(title="Real rows", xticks=[], yticks=[], xlabel=projection.upper())
     right.set(title=f"New rows from {_plain(method)}", xlabel=projection.upper())
     names = [_plain(classes[label]) for label in order[: len(palette)]]
     figure.legend(
-        dots[: len(names)], names, title="class", loc="outside right upper", frameon=False
-    )
+        dots[: len(names)], names, title="class", loc="outside right upper", frameon=False,
+        markerscale=2,
+    )  # fmt: skip
     return figure
 
 
@@ -169,7 +173,7 @@ def _histogram(axes: Any, column: Any, real: np.ndarray, new: np.ndarray) -> Non
         axes.stairs(100 * np.histogram(cells, edges)[0] / len(cells), edges, **style)
     if column.kind == "date":
         axes.set_xticks([low, high], [text[:10] for text in column.spell(np.array([low, high]))])
-    if column.has_missing:
+    if np.isnan(real).any() or np.isnan(new).any():
         gaps = f"missing: {np.isnan(real).mean():.0%} real, {np.isnan(new).mean():.0%} new"
         axes.set_xlabel(gaps, size=8)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lito_icl.evaluation.measures import MEASURES, RECALLS, Interval, interval
+from lito_icl.evaluation.measures import BRIER, MEASURES, RECALLS, Interval, interval
 from lito_icl.evaluation.quality import QUALITIES
 from lito_icl.evaluation.trial import BASELINES, NONE, Findings
 from lito_icl.evaluation.verdict import Evidence
@@ -70,12 +70,16 @@ class Evaluation:
             first.example.removed, columns=["method", "class", "trait", "accepted", "rejected"]
         )
         self.reports = {name: _total([f.reports[name] for f in findings]) for name in first.reports}
-        evidence = Evidence(self._by_split, overlap, counts, candidates)
+        chance = [100 / found.classes_tested for found in findings]
+        evidence = Evidence(self._by_split, chance, overlap, counts, candidates)
         self.outcome, self.verdict, self.best = evidence.verdict()
 
     def intervals(self) -> pd.DataFrame:
         """Each score's mean with its 95% interval (`low`, `high`), by method and measure."""
-        return self._intervals(self._by_split)
+        intervals = self._intervals(self._by_split)
+        is_brier = intervals.index.get_level_values("measure") == BRIER
+        most = np.where(is_brier & (len(self.counts) > 2), 200, 100)
+        return intervals.assign(low=intervals.low.clip(0), high=intervals.high.clip(upper=most))
 
     def differences(self, reference: str = NONE) -> pd.DataFrame:
         """Like `intervals`, for each method's score less that of `reference` on the same split."""

@@ -32,21 +32,23 @@ def make_splits(
             for split in stratified(labels, real_groups, int(cv or FOLDS), seed + repeat)
         ]
     else:
-        splits = list(_among(real, check_cv(cv).split(X, y, groups)))
+        splits = list(_among(real, groups, check_cv(cv).split(X, y, groups)))
+    # Few groups give the same folds in every round, and a split scored twice is no more evidence.
+    distinct = {(train.tobytes(), test.tobytes()): (train, test) for train, test in splits}
     usable = [
         (train, test)
-        for train, test in splits
+        for train, test in distinct.values()
         if len(set(labels[train])) == n_classes and len(set(labels[test])) > 1
     ]
     need = "Training rows need every class, and test rows at least two."
     if not usable:
-        counts = y[real].value_counts()
+        counts = y[real].astype(object).value_counts()
         raise ValueError(
             f"No split can be scored. {need} The smallest class, {counts.index.tolist()[-1]!r}, "
             f"has {counts.iloc[-1]} row(s); where there are groups, it must occur in two of them."
         )
-    if skipped := len(splits) - len(usable):
-        warnings.warn(f"Left out {skipped} of {len(splits)} splits. {need}", LITOWarning, 4)
+    if skipped := len(distinct) - len(usable):
+        warnings.warn(f"Left out {skipped} of {len(distinct)} splits. {need}", LITOWarning, 4)
     return usable
 
 
@@ -63,10 +65,16 @@ def stratified(labels: np.ndarray, groups: np.ndarray | None, folds: int, seed: 
         return list(splitter.split(labels, labels, groups))
 
 
-def _among(real: np.ndarray, splits: Iterable[Any]) -> Iterator[Split]:
+def _among(real: np.ndarray, groups: np.ndarray | None, splits: Iterable[Any]) -> Iterator[Split]:
     rows, renumbered = np.arange(len(real)), np.cumsum(real) - 1
     for train, test in splits:
         train, test = rows[train], rows[test]
         if np.isin(test, train).any():
             raise ValueError("cv gives a split whose test rows are also training rows.")
-        yield renumbered[train[real[train]]], renumbered[test[real[test]]]
+        train, test = train[real[train]], test[real[test]]
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise ValueError(
+                "cv gives a split with one group on both sides. Give cv as a number, or use a "
+                "splitter for groups, such as StratifiedGroupKFold."
+            )
+        yield renumbered[train], renumbered[test]

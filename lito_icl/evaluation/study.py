@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from lito_icl.errors import LITOWarning, ShortfallError
-from lito_icl.evaluation.classifiers import choose_classifiers, seeded
+from lito_icl.evaluation.classifiers import choose_classifiers, parts, seeded
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
 from lito_icl.evaluation.splits import Split, make_splits
@@ -74,7 +75,7 @@ def evaluate(
         Anything with ``fit_resample``; a dict gives them names. None is ``LITO()``.
     classifier : {"boosted", "paper"}, classifier or dict, default="boosted"
         Gradient boosting, the paper's four, or your own. Scores are averaged over several. A
-        Pipeline sees the table's own columns; any other classifier sees numbers.
+        Pipeline, wrapped or not, sees the table's own columns; any other classifier sees numbers.
     cv : int, splitter or iterable of splits, default=None
         None is five stratified folds, drawn twice for up to 10,000 rows.
     groups : array, default=None
@@ -98,6 +99,8 @@ def evaluate(
     -------
     Evaluation
     """
+    if not isinstance(random_state, Integral) or random_state < 0:
+        raise ValueError(f"random_state must be a whole number from 0, not {random_state!r}.")
     frame, labels, _ = as_frames(X, y)
     if MARKER in frame.columns:
         synthetic = frame[MARKER] if synthetic is None else synthetic
@@ -146,7 +149,7 @@ class _Study:
     seed: int
 
     def cost(self, splits: list[Split]) -> Cost | None:
-        paid = [sampler for sampler in self.samplers.values() if _uses_api(sampler)]
+        paid = [s for given in self.samplers.values() for s in parts(given, LITO) if _uses_api(s)]
         with warnings.catch_warnings(action="ignore", category=LITOWarning):
             estimates = [
                 estimate
@@ -172,8 +175,8 @@ class _Study:
             trial.run_baselines(None if self.groups is None else self.groups[train])
             for name, template in self.samplers.items():
                 sampler = seeded(template, fold.seed)
-                if isinstance(sampler, LITO):
-                    sampler.set_params(progress=False)
+                for part in parts(sampler, LITO):
+                    part.set_params(progress=False)
                 try:
                     trial.run_sampler(name, sampler, self.methods[name])
                 except ShortfallError as error:
@@ -185,9 +188,8 @@ class _Study:
         return self.X.iloc[at].reset_index(drop=True), self.y.iloc[at].reset_index(drop=True)
 
 
-def _uses_api(sampler: Any) -> bool:
-    parts = (sampler.backend, sampler.authenticate) if isinstance(sampler, LITO) else ()
-    return any(hasattr(part, "estimate") for part in parts)
+def _uses_api(sampler: LITO) -> bool:
+    return any(hasattr(model, "estimate") for model in (sampler.backend, sampler.authenticate))
 
 
 def _named(samplers: Any) -> dict[str, Any]:

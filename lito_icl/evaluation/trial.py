@@ -40,6 +40,7 @@ class Findings:
     quality: dict[str, pd.Series] = field(default_factory=dict)
     reports: dict[str, Report] = field(default_factory=dict)
     example: Example | None = None
+    classes_tested: int = 0
 
 
 @dataclass
@@ -49,6 +50,9 @@ class Trial:
     classifiers: dict[str, Any]
     largest: int  # the class that average precision leaves out
     findings: Findings = field(default_factory=Findings)
+
+    def __post_init__(self) -> None:
+        self.findings.classes_tested = len(np.unique(self.test.labels))
 
     def keep_example(self) -> None:
         self.findings.example = Example(self.fold.schema, _pictured(self.fold.real))

@@ -10,8 +10,8 @@ from lito_icl.evaluation.trial import NONE, REPEATED, SMOTE, THRESHOLD, WEIGHTS
 
 OUTCOMES = ("helped", "threshold", "too few", "no gain", "harmed")  # from best to worst
 FEWEST_ROWS = 10  # outside the largest class
-WIDE = 10  # points between the ends of an interval that says little
-LEVEL = 1  # points within which two methods do as well as each other
+SMALL = 2  # points: a lead that is surely under this is no reason to add rows
+LARGE = 5  # points: while a gain of this size is possible, nothing is settled
 DECISIONS = "the mean of F1 and balanced accuracy"
 
 
@@ -23,11 +23,12 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """`scores` has the measures, by method and split; `counts` has the rows by class."""
+    """What the verdict rests on."""
 
-    scores: pd.DataFrame
-    overlap: float
-    counts: pd.Series
+    scores: pd.DataFrame  # the measures, by method and split
+    chance: list[float]  # by split, the most balanced accuracy that guessing gives
+    overlap: float  # test rows over training rows
+    counts: pd.Series  # rows by class
     candidates: list[str]
 
     def verdict(self) -> Verdict:
@@ -44,7 +45,7 @@ class Evidence:
         if (splits := len(self.scores.loc[method])) < 2:
             return "too few", "One split is too few to tell a gain from chance."
         ranking = self._lead(method, NONE, PRECISION)
-        change = f"average precision changed by {ranking}"
+        change = f"average precision changed by {self._points(ranking)}"
         if ranking.low > 0:
             rival = self._rival(method, PRECISION)
             return "helped", f"{method} helped: {change}, which no threshold can do{rival}."
@@ -52,18 +53,18 @@ class Evidence:
             return "harmed", f"{method} did harm: {change}, so train on the real rows alone."
         gain, lead = (self._lead(method, rival, F1, BALANCED) for rival in (NONE, THRESHOLD))
         # Macro F1 rises even when a classifier that knows nothing guesses rare classes more often.
-        skill = self._interval(self.scores.loc[method, BALANCED] - 100 / len(self.counts))
+        skill = self._interval(self.scores.loc[method, BALANCED] - self.chance)
         if gain.low > 0 and skill.low > 0:
             if lead.low > 0:
-                rival = self._rival(method, F1, BALANCED)
                 return "helped", (
-                    f"{method} helped: it beat a tuned threshold in {DECISIONS} by {lead}{rival}."
+                    f"{method} helped: it beat a tuned threshold in {DECISIONS} by "
+                    f"{self._points(lead)}{self._rival(method, F1, BALANCED)}."
                 )
-            but = f"its lead over a tuned threshold, {lead}, may be chance"
-            if lead.mean < LEVEL:
+            but = "it is not clearly ahead of a tuned threshold, which needs no new rows"
+            if lead.high < SMALL:
                 but = "a tuned threshold does as well without new rows"
-            return "threshold", f"{method} raised {DECISIONS} by {gain}, but {but}."
-        if ranking.high - ranking.low > WIDE:
+            return "threshold", f"{method} raised {DECISIONS} by {self._points(gain)}, but {but}."
+        if ranking.high >= LARGE:
             return "too few", (
                 f"{method} showed no clear gain, but {rare:,} minority rows in {splits} splits "
                 f"are too few to tell: {change}."
@@ -83,5 +84,15 @@ class Evidence:
         return self._interval(differences[list(measures)].mean(axis="columns"))
 
     def _interval(self, values: Any) -> Interval:
-        # The best of several candidates gets several chances to be lucky.
-        return interval(values, self.overlap, 1 - 0.05 / len(self.candidates))
+        return interval(values, self.overlap, self._level)
+
+    def _points(self, change: Interval) -> str:
+        return (
+            f"{change.mean:+z.1f} points ({100 * self._level:.3g}% interval "
+            f"{change.low:+.1f} to {change.high:+.1f})"
+        )
+
+    @property
+    def _level(self) -> float:
+        """The best of several candidates gets several chances to be lucky (Bonferroni)."""
+        return 1 - 0.05 / len(self.candidates)

@@ -2,15 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.over_sampling import SMOTE, BorderlineSMOTE
+from imblearn.pipeline import Pipeline
 from imblearn.under_sampling import NearMiss, RandomUnderSampler
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from lito_icl import LITO, LITOWarning, OpenAIBackend, ShortfallError
@@ -45,6 +48,11 @@ def test_differences_are_paired_and_allow_for_overlap(result):
     np.testing.assert_allclose(found, paired.mean() + np.array([0, -reach, reach]))
 
 
+def test_a_scores_interval_stays_on_its_scale():
+    intervals = run(*clouds(rare=12, common=60), Oracle()).intervals()
+    assert (intervals.low.min(), intervals.high.max()) == (0, 100)
+
+
 def test_a_tuned_threshold_changes_decisions_but_not_the_ranking(result):
     change = result.differences().loc["tuned threshold", "mean"]
     assert change["balanced accuracy"] > 0
@@ -52,14 +60,20 @@ def test_a_tuned_threshold_changes_decisions_but_not_the_ranking(result):
 
 
 def test_rows_with_new_information_help():
-    X, y = clouds(rare=60, width=200, shift=0.2)
-    result = run(X, y, Oracle(0.2), cv=5, classifier=GaussianNB())
+    X, y = clouds(rare=60, common=300, width=80, shift=0.25)
+    result = run(X, y, Oracle(0.25), cv=5, classifier=GaussianNB())
     assert (result.outcome, result.best) == ("helped", "Oracle")
 
 
 def test_class_weights_are_left_out_for_a_classifier_that_takes_none():
     result = run(*clouds(rare=30, common=90), Oracle(), classifier=KNeighborsClassifier())
     assert "class weights" not in result.scores.index
+
+
+def test_a_wrapped_pipeline_sees_the_tables_own_columns():
+    by_name = make_column_transformer((StandardScaler(), ["weight", "age"]))
+    wrapped = GridSearchCV(make_pipeline(by_name, GaussianNB()), {}, cv=2)
+    assert run(*patients(), classifier=wrapped).scores["average precision"].min() > 30
 
 
 def test_wrong_rows_do_harm():
@@ -165,6 +179,20 @@ def test_the_total_cost_is_stated_before_any_request(capsys):
     assert capsys.readouterr().err == f"{cost}\n"
 
 
+def test_the_cost_of_a_sampler_inside_a_pipeline_is_stated_too():
+    def refuse(cost):
+        raise PermissionError(cost)
+
+    with ChatServer() as server, pytest.raises(PermissionError, match="in 2 training folds"):
+        paid = LITO(OpenAIBackend(base_url=server.url, cache=False))
+        run(
+            *patients(90),
+            Pipeline([("new", paid), ("fewer", RandomUnderSampler())]),
+            on_cost=refuse,
+        )
+    assert not server.requests
+
+
 def test_a_shortfall_names_the_sampler_and_the_split():
     sampler = LITO(QuickBackend(), rule=lambda rows: rows["age"] < 0)
     with pytest.raises(ShortfallError, match="strict fell short in split 1"):
@@ -178,6 +206,7 @@ def test_a_shortfall_names_the_sampler_and_the_split():
         ({"classifier": LinearSVC()}, "no predict_proba"),
         ({"samplers": GaussianNB()}, "no fit_resample"),
         ({"cv": 1}, "at least 2"),
+        ({"random_state": None}, "whole number"),
         ({"amounts": [0.5, 2]}, "shares above 0 and up to 1"),
         ({"groups": [1, 2]}, "one value for each of the 300 rows"),
         ({"groups": [None] * 300}, "groups is missing in 300 rows"),

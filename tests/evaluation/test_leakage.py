@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
 from lito_icl import LITO, LITOWarning
-from tests.backends import QuickBackend
+from tests.backends import QuickBackend, QuickModel
 from tests.evaluation.cases import Spy, clouds, patients, run
 
 
@@ -46,6 +46,21 @@ def test_no_test_row_reaches_a_sampler_or_a_fit(shown, calls):
     assert not any(trained & asked for trained, asked in scored)
 
 
+def test_the_default_splits_keep_test_rows_from_the_language_model(monkeypatch, calls):
+    learnt = []
+
+    def fit(_, table, job):
+        learnt.append(set(table.cells["weight"]))
+        return QuickModel(table)
+
+    monkeypatch.setattr(QuickBackend, "fit", fit)
+    X, y = patients(120)
+    run(X, y, cv=None, classifier=make_pipeline(Witness()))
+    tests = [asked for _, asked in calls[:: len(calls) // 10]]
+    assert len(learnt) == len(tests) == 10
+    assert learnt == [set(X.weight) - test for test in tests]
+
+
 def test_test_rows_change_nothing_about_the_new_rows():
     X, y = patients()
     split = [(np.arange(200), np.arange(200, 300))]
@@ -63,6 +78,18 @@ def test_groups_stay_whole(shown):
     assert len(shown) == 3
     for weights in shown:
         assert set(X.weight.isin(weights).groupby(groups).mean()) == {0, 1}
+
+
+def test_a_splitter_that_ignores_the_groups_is_refused():
+    X, y = patients()
+    with pytest.raises(ValueError, match="one group on both sides"):
+        run(X, y, cv=list(KFold(3).split(X)), groups=np.arange(len(X)) % 30)
+
+
+def test_few_groups_do_not_count_the_same_split_twice():
+    X, y = patients()
+    result = run(X, y, cv=None, groups=np.arange(len(X)) % 3)
+    assert len(result.folds.loc["LITO"]) == 3
 
 
 @pytest.mark.parametrize("cv", [2, KFold(2, shuffle=True, random_state=0)])

@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
-from tests.evaluation.cases import patients, run
+from tests.evaluation.cases import Oracle, clouds, patients, run
 
 
 def test_scores_are_drawn_where_they_lie(result):
@@ -40,11 +41,14 @@ def test_the_funnel_adds_up(result):
 
 
 @pytest.mark.parametrize("projection", ["pca", "umap"])
-def test_the_map_places_every_real_row(result, projection):
-    places = np.vstack(
-        [c.get_offsets() for c in result.plot_map(None, projection).axes[0].collections]
-    )
-    assert len(np.unique(places, axis=0)) == 200
+def test_the_map_keeps_distant_classes_apart(monkeypatch, projection):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # for 20 rows, compiling UMAP takes far longer
+    result = run(*clouds(rare=16, common=20, width=3, shift=20), Oracle(20))
+    real_panel, new_panel = result.plot_map(None, projection).axes
+    common, rare = (dots.get_offsets() for dots in real_panel.collections)
+    new = new_panel.collections[-1].get_offsets()
+    assert (len(common), len(rare), len(new)) == (10, 8, 2)
+    assert (cdist(new, rare).mean(axis=1) < cdist(new, common).mean(axis=1)).all()
 
 
 @pytest.mark.filterwarnings("error")
