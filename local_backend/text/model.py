@@ -1,23 +1,24 @@
 """The fine-tuned model behind `LocalBackend(encoding="text")`."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy.special import softmax
+from sklearn.base import clone
 
 from lito_icl.backend import Job
 from lito_icl.devices import pick_device
 from lito_icl.table import Table
-from lito_icl.table.validation import fingerprints
+from lito_icl.table.columns import fingerprints
 from local_backend.backend import LocalBackend
 from local_backend.model import LocalModel
 from local_backend.pretrained import load_pretrained
 from local_backend.text.decoding import complete, score_endings
 from local_backend.text.grammar import Grammar
 from local_backend.text.network import cut_down, export, rebuild
-from local_backend.text.predictor import Hints, Predictor
+from local_backend.text.predictor import Hints, Predictor, Reader
 from local_backend.text.recipes import RECIPES
 from local_backend.text.spelling import Phrases, Speller, check_context
 from local_backend.text.values import Values
@@ -27,6 +28,7 @@ WEIGHTS = "network."
 FIRST, LAST = -1, 2  # places for the label among features, whose places run from 0 to 1
 CLASS_RADIUS = 2
 MOST_JITTER = 0.1
+FEWEST_BYTES_PER_ROW = 1 << 21  # keeps a batch within the 65,535 rows that flash attention takes
 
 
 class TextModel(LocalModel):
@@ -36,7 +38,7 @@ class TextModel(LocalModel):
 
     def __init__(self, backend: LocalBackend, table: Table, network: Any, phrases: Phrases) -> None:
         self.table, self.schema, self.recipe = table, table.schema, RECIPES[backend.recipe]
-        self.device = pick_device(backend.device)
+        self.backend, self.device = clone(backend), pick_device(backend.device)
         self.network = network.to(self.device)
         self.values = _values(table)
         self.label_column = len(self.values)
@@ -45,12 +47,13 @@ class TextModel(LocalModel):
         self.grammar = Grammar(phrases, self.device)
         hints = None if self.recipe.plain else self._hints()
         self.predictor = Predictor(self.network, self.grammar, hints)
-        self.bytes_per_row = self._bytes_per_row(kept=4)
+        self.bytes_per_row = max(self._bytes_per_row(kept=4), FEWEST_BYTES_PER_ROW)
 
     @classmethod
     def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self:
         pick_device(backend.device)  # refuse before anything loads
         model = cls(backend, table, *_prepare(backend, table))
+        model._rehearse(job)
         model._train(backend, job)
         return model
 
@@ -70,6 +73,10 @@ class TextModel(LocalModel):
         config, weights = export(self.network)
         arrays = {WEIGHTS + name: array for name, array in weights.items()}
         return {"config": config}, arrays | self.grammar.phrases._asdict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Once asked for its attention, a transformers network holds hooks that do not pickle."""
+        return self.restore, (self.backend, self.table, *self.state())
 
     def fill(
         self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
@@ -102,6 +109,14 @@ class TextModel(LocalModel):
         by_column = np.zeros(phrases.shape)  # padding lands in the last, with the start
         np.add.at(by_column, (np.arange(len(cells))[:, None], rows.columns), by_token)
         return by_column[:, : self.label_column]
+
+    @torch.no_grad()
+    def _rehearse(self, job: Job) -> None:
+        """A model that cannot do the job says so now, and not after its training."""
+        nodes = np.zeros((1, 1), int)
+        Reader(self.predictor).read(nodes)
+        if job.ranks:
+            self.predictor.last_attention(nodes)
 
     def _train(self, backend: LocalBackend, job: Job) -> None:
         # Twice a decoded batch's share, which leaves room for the gradients and AdamW's state.
@@ -165,9 +180,12 @@ class TextModel(LocalModel):
 
     def _real_labels(self, cells: np.ndarray) -> np.ndarray:
         """A row that the table lacks counts as one of its largest class."""
-        real = dict(zip(fingerprints(self.table.cells), self.table.labels, strict=True))
         largest = self.table.class_counts.argmax()
-        return np.array([real.get(row, largest) for row in fingerprints(pd.DataFrame(cells))])
+        return np.array([self._label_of.get(row, largest) for row in fingerprints(cells)])
+
+    @cached_property
+    def _label_of(self) -> dict[int, int]:
+        return dict(zip(fingerprints(self.table.cells), self.table.labels, strict=True))
 
     def _bytes_per_row(self, kept: int) -> int:
         """Roughly, if each block keeps `kept` hidden states for a token."""

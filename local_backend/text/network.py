@@ -11,6 +11,14 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.initialization import no_init_weights
 
 
+class Float32Head(torch.nn.Linear):
+    """GPT-2's logits lie near -100, where bfloat16 moves in steps of a half."""
+
+    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(hidden.device.type, enabled=False):
+            return super().forward(hidden.float())
+
+
 def cut_down(pretrained: Any, sources: list[list[int]], blocks: int | None, dropout: bool) -> Any:
     """A copy in which each token starts as the mean of its `sources`, or else as zero."""
     config = copy.deepcopy(pretrained.config)
@@ -61,6 +69,10 @@ def rebuild(config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
 def _build(config: Any, weights: Mapping[str, torch.Tensor]) -> Any:
     with no_init_weights(), torch.random.fork_rng([]):
         network = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+        head = network.get_output_embeddings()
+        network.set_output_embeddings(
+            Float32Head(head.in_features, head.out_features, bias=head.bias is not None)
+        )
     network.tie_weights()
     network.load_state_dict({name: weights[name] for name in network.state_dict()})
     return network.eval()

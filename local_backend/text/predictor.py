@@ -55,7 +55,7 @@ class Predictor:
 
     def log_chances(self, nodes: Tensor, logits: Tensor) -> Tensor:
         """Of each node's children in turn, and -inf past the last. `logits` is (nodes, tokens)."""
-        grammar, logits = self.grammar, logits.float()
+        grammar = self.grammar
         absent = self._offsets >= grammar.child_count[nodes, None]
         children = (grammar.first_child[nodes, None] + self._offsets).masked_fill(absent, 0)
         scores = logits.gather(1, grammar.tokens[children])
@@ -96,7 +96,7 @@ class Reader:
         # Models take their cache under the name they return it by, which differs among them.
         self._caches = {name: part for name, part in output.items() if isinstance(part, Cache)}
         if not self._caches:
-            raise ValueError("The text encoding needs a model that keeps a transformers Cache.")
+            raise ValueError("The text encoding needs a causal language model with a cache.")
         return output.logits
 
     def select(self, rows: Tensor) -> None:

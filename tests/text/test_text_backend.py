@@ -1,4 +1,5 @@
 import json
+import pickle
 import random
 import shutil
 
@@ -57,6 +58,29 @@ def test_other_architectures(save_model, architecture, settings):
     for method in ("predict_proba", "importance"):  # the two rows differ in length
         alone = pd.concat([getattr(restored, method)(rows.loc[[i]], 0).rows for i in rows.index])
         np.testing.assert_allclose(getattr(model, method)(rows, 0).rows, alone, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "message"), [("bert", "needs a causal"), ("mamba", "no attention")]
+)
+def test_an_unsuitable_model_is_refused_before_training(
+    save_model, monkeypatch, architecture, message
+):
+    monkeypatch.setattr("local_backend.text.model.train", lambda *_: pytest.fail("trained"))
+    with pytest.raises(ValueError, match=message):
+        LITO(text(save_model(architecture)), method="borderline").fit_resample(X, y)
+
+
+def test_a_model_without_attention_can_blank_at_random(save_model):
+    backend = text(save_model("mamba"))
+    sampler = LITO(backend, method="borderline", order="random", authenticate=False)
+    assert len(sampler.fit_resample(X, y)[0]) == 44
+
+
+def test_a_sampler_that_has_ranked_columns_pickles(tiny):
+    sampler = LITO(text(tiny), method="borderline", authenticate=False)
+    sampler.fit_resample(X, y)
+    assert pickle.loads(pickle.dumps(sampler)).sample("yes", 5).equals(sampler.sample("yes", 5))
 
 
 def test_a_saved_sampler_needs_no_pretrained_model(tiny, tmp_path):

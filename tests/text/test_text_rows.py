@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import transformers
 
 from lito_icl import LITO, LocalBackend
@@ -125,6 +126,34 @@ def test_decoding_as_on_an_accelerator(tiny, monkeypatch):
     np.testing.assert_allclose(model.predict_proba(rows, 0).rows, chances, atol=0.03)
     assert model.importance(rows[:2], 0).rows.gt(0).all(axis=None)
     assert len(generate(fit(tiny, mixed_table(40), device="cpu"), 4)) == 4
+
+
+def test_decoding_does_not_wait_for_an_accelerator_at_each_token(tiny, monkeypatch):
+    monkeypatch.setattr("local_backend.text.decoding.CPU_STRIDE", 16)
+    model, steps, waits = fit(tiny, mixed_table(40), device="cpu", recipe="paper"), [], []
+    model.network.register_forward_hook(lambda *_: steps.append(1))
+
+    class Waits(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            if function.__name__ in ("__bool__", "__int__", "item", "tolist", "nonzero", "cpu"):
+                waits.append(function)
+            return function(*arguments, **(options or {}))
+
+    with Waits():
+        model.generate(1, 4, seed=0)
+    assert len(steps) > 64
+    assert 0 < len(waits) <= len(steps) // 16 + 2
+
+
+def test_large_logits_keep_their_differences_in_bfloat16(tiny, monkeypatch):
+    model = fit(tiny, mixed_table(40), device="cpu", recipe="paper")
+    rows = model.table.cells.head(8)
+    with torch.no_grad():  # like the published GPT-2, add about the same to every logit
+        model.network.transformer.ln_f.bias[0] = 200
+        model.network.transformer.wte.weight[:, 0] = -0.5
+    chances = model.predict_proba(rows, 0).rows
+    monkeypatch.setattr("lito_icl.devices.has_bfloat16", lambda device: True)
+    np.testing.assert_allclose(model.predict_proba(rows, 0).rows, chances, atol=0.01)
 
 
 @pytest.mark.parametrize("method", ["conditional", "borderline"])
