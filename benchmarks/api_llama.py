@@ -156,7 +156,7 @@ def main():
     methods, interfaces = ["conditional", "borderline"], ["python", "shell"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=5, help="new rows in each run")
+    parser.add_argument("--rows", type=int, default=3, help="new rows in each run")
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     parser.add_argument("--interfaces", nargs="+", choices=interfaces, default=interfaces)
     parser.add_argument("--reply-format", choices=["json", "csv"], default="json")
