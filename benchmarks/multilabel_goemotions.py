@@ -42,6 +42,7 @@ def methods(seed: int) -> dict[str, dict]:
         "MLeNN": {"sampler": MLeNN()},
         "MLTL": {"sampler": MLTL()},
         "Weighted loss": {"weighted_loss": True},
+        "MLSMOTE and weighted loss": {"sampler": MLSMOTE(random_state=seed), "weighted_loss": True},
         LOGISTIC: {},
     }
 
@@ -95,9 +96,9 @@ def score(run: dict, train: Split, test: Split) -> dict[str, float]:
         scores[f"rare recall {name}"] = recall_score(
             truth[:, rare], found[:, rare], average="macro"
         )
+    # Each label's best cut on the validation rows, as most threshold tuning does.
     found = run["test"] > tune_thresholds(held_labels, run["validation"], caution=1e-9)
     scores["macro F1 own cuts"] = f1_score(truth, found, average="macro")
-    scores["micro F1 own cuts"] = f1_score(truth, found, average="micro")
     return {"rows": int(run["rows"])} | {name: 100 * value for name, value in scores.items()}
 
 
@@ -119,7 +120,7 @@ def main(data: Path, results: Path, seeds: list[int]) -> None:
                     np.savez(path, **run_network(model, train, test))
             scores[name, seed] = score(dict(np.load(path)), train, test)
     table = pd.DataFrame(scores).T
-    for gain in ("validation AP", "macro F1 tuned", "macro F1 own cuts"):
+    for gain in ("validation AP", "macro F1 tuned"):
         table[f"gain in {gain}"] = table[gain].sub(table.loc[PLAIN, gain], level=1)
     by_method = table.groupby(level=0, sort=False)
     mean, spread = (part.map("{:.1f}".format) for part in (by_method.mean(), by_method.std()))

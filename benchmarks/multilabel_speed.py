@@ -10,6 +10,7 @@ Times are CPU seconds on one thread.
 import sys
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -80,7 +81,7 @@ def plain_loop(name: str, texts: np.ndarray, Y: np.ndarray, held: np.ndarray) ->
             optimiser.zero_grad()
 
 
-def classifier(path: str, n_texts: str = "192") -> None:
+def classifier(path: str, n_texts: str = "500") -> None:
     from lito_icl.multilabel import training
 
     training.PATIENCE = EPOCHS  # No early stop: both sides run every epoch.
@@ -96,4 +97,5 @@ def classifier(path: str, n_texts: str = "192") -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", r".* removed \d+ of")
     {"samplers": samplers, "memory": memory, "classifier": classifier}[sys.argv[1]](*sys.argv[2:])

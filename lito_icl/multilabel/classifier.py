@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from lito_icl.multilabel.inputs import (
     check_texts,
     column_names,
 )
+from lito_icl.multilabel.oversampling import MLSMOTE, minority_bags
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.validation import tune_thresholds, validation_mask
 from lito_icl.progress import progress_bar
@@ -41,8 +42,9 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    sampler : PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL or None, default=None
-        Resamples the training rows. An oversampler always runs with `step="row"`.
+    sampler : "auto", PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL or None, default="auto"
+        Resamples the training rows. "auto" is MLSMOTE, if a minority label has two such rows.
+        An oversampler always runs with `step="row"`.
     weighted_loss : bool, default=False
         Weigh each label's positive rows by the square root of negatives over positives.
     model : str or path, default="distilbert/distilbert-base-uncased"
@@ -62,7 +64,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         A torch device. "auto" takes a GPU when there is one.
     progress : bool, default=True
     random_state : int, RandomState or None, default=0
-        Seeds the split and the training. The sampler has its own.
+        Seeds the split, the training and the "auto" sampler. Any other sampler has its own.
 
     Attributes
     ----------
@@ -76,12 +78,13 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         The positions of the rows that were held out.
     sampler_ : sampler or None
         The fitted copy of `sampler`. Its positions count the rows that were not held out.
+        It is not saved.
     """
 
     def __init__(
         self,
         *,
-        sampler: MultiLabelSampler | None = None,
+        sampler: MultiLabelSampler | Literal["auto"] | None = "auto",
         weighted_loss: bool = False,
         model: str | Path = "distilbert/distilbert-base-uncased",
         epochs: int = 5,
@@ -185,18 +188,23 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _check_settings(self) -> None:
-        if self.sampler is not None and not isinstance(self.sampler, MultiLabelSampler):
-            raise ValueError(
-                "sampler must be None or one of PerLabelSMOTE(), MLSMOTE(), MLSOL(), MLeNN() and "
-                f"MLTL(), not {self.sampler!r}."
-            )
-        if self.sampler is not None:
+        if isinstance(self.sampler, MultiLabelSampler):
             self.sampler._check_settings()
+        elif self.sampler not in ("auto", None):
+            raise ValueError(
+                "sampler must be 'auto', None or one of PerLabelSMOTE(), MLSMOTE(), MLSOL(), "
+                f"MLeNN() and MLTL(), not {self.sampler!r}."
+            )
         check_count("epochs", self.epochs)
         if self.batch_size != "auto":
             check_count("batch_size", self.batch_size)
         check_between("learning_rate", self.learning_rate, 0, 1)
         check_between("validation_fraction", self.validation_fraction, 0.001, 0.5)
+
+    def _sampler_for(self, labels: np.ndarray) -> MultiLabelSampler | None:
+        if self.sampler != "auto":
+            return self.sampler
+        return MLSMOTE(random_state=self.random_state) if minority_bags(labels) else None
 
     def _load_encoder(self) -> "FrozenEncoder":
         require("local", "torch", "transformers")
@@ -225,7 +233,8 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         texts = tokens[~held].tolist()
         embeddings = embed(store, texts)
         scaler = StandardScaler(copy=False).fit(embeddings)
-        sampler, rows = resample(self.sampler, texts, scaler.transform(embeddings), labels[~held])
+        sampler = self._sampler_for(labels[~held])
+        sampler, rows = resample(sampler, texts, scaler.transform(embeddings), labels[~held])
         odds = (rows.labels.sum(axis=0) + 0.5) / ((~rows.labels).sum(axis=0) + 0.5)
         weights = odds**-0.5 if self.weighted_loss else np.ones_like(odds)
         automatic_size = min(max(len(texts) // 32, 8), 64)

@@ -1,7 +1,6 @@
 """Samplers that add rows between a row and one of its neighbours."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,7 @@ class BagOversampler(Oversampler):
 
     def _new_rows(self, X: Any, Y: np.ndarray, rng: RandomState) -> NewRows:
         anchors, partners, labels = [np.empty(0, int)], [np.empty(0, int)], [Y[:0]]
-        for bag in _minority_bags(Y):
+        for bag in minority_bags(Y):
             members = self._anchors_in_bag(len(bag), Y, rng)
             neighbours = bag[nearest_neighbours(X[bag], self.k_neighbors)[members]]
             anchors.append(bag[members])
@@ -141,6 +140,6 @@ def pick_one_per_row(options: np.ndarray, rng: RandomState) -> np.ndarray:
     return options[np.arange(len(options)), rng.randint(options.shape[1], size=len(options))]
 
 
-def _minority_bags(Y: np.ndarray) -> Iterator[np.ndarray]:
-    for label in np.flatnonzero(minority_labels(Y) & (Y.sum(axis=0) > 1)):
-        yield np.flatnonzero(Y[:, label])
+def minority_bags(Y: np.ndarray) -> list[np.ndarray]:
+    """The rows of each minority label that has at least two."""
+    return [np.flatnonzero(column) for column in Y.T[minority_labels(Y)] if column.sum() > 1]

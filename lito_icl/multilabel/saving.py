@@ -9,6 +9,7 @@ import pandas as pd
 
 from lito_icl.multilabel.mlsol import MLSOL
 from lito_icl.multilabel.oversampling import MLSMOTE, PerLabelSMOTE
+from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.undersampling import MLTL, MLeNN
 from lito_icl.storage import read_folder, write_folder
 
@@ -20,9 +21,11 @@ NOT_SAVED = ("sampler", "cache_dir", "device")
 
 def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
     sampler = classifier.sampler
+    if isinstance(sampler, MultiLabelSampler):
+        sampler = [type(sampler).__name__, _parameters(sampler)]
     settings = {
         "parameters": _parameters(classifier) | {"model": classifier.encoder_.name},
-        "sampler": None if sampler is None else [type(sampler).__name__, _parameters(sampler)],
+        "sampler": sampler,
         "frozen_blocks": classifier.encoder_.fingerprint,
         "labels": [_plain(label) for label in classifier.labels_],
         "history": classifier.history_.reset_index().to_dict("list"),
@@ -34,10 +37,12 @@ def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
 
 def load(kind: type, folder: str | Path, overrides: dict[str, Any]) -> Any:
     settings, arrays = read_folder(folder, KIND)
-    classifier = kind(**settings["parameters"])
-    if settings["sampler"] and settings["sampler"][0] in SAMPLERS:
-        name, parameters = settings["sampler"]
-        classifier.sampler = SAMPLERS[name](**parameters)
+    sampler = settings["sampler"]
+    if isinstance(sampler, list):
+        name, parameters = sampler
+        # A user's own sampler cannot be rebuilt, and predicting does not need it.
+        sampler = SAMPLERS[name](**parameters) if name in SAMPLERS else None
+    classifier = kind(sampler=sampler, **settings["parameters"])
     encoder = classifier.set_params(**overrides)._load_encoder()
     if encoder.fingerprint != settings["frozen_blocks"]:
         raise ValueError(

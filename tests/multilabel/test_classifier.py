@@ -112,11 +112,26 @@ def test_it_learns_in_bfloat16_too(fitted, monkeypatch):
 def test_every_sampler_changes_the_model_and_sees_no_validation_row(make, sampler):
     X, Y = make_texts(100)
     model = make(sampler=sampler).fit(X, Y)
-    plain = make().fit(X, sparse.csr_array(Y))
+    plain = make(sampler=None).fit(X, sparse.csr_array(Y))
     assert np.array_equal(model.predict_proba(X), plain.predict_proba(X)) == (sampler is None)
     if sampler is not None:
         assert not hasattr(sampler, "provenance_")
         assert model.sampler_.summary_.loc["before", "rows"] == 100 - len(model.validation_rows_)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_default_is_mlsmote_where_it_has_work(make):
+    X, Y = make_texts(100)
+    default = make(random_state=3).fit(X, Y)
+    named = make(random_state=3, sampler=MLSMOTE(random_state=3)).fit(X, Y)
+    assert np.array_equal(default.predict_proba(X), named.predict_proba(X))
+    assert make().fit(X, Y[["a", "a"]]).sampler_ is None
+
+
+@pytest.mark.parametrize("sampler", ["auto", None])
+def test_the_choice_of_sampler_is_saved(make, sampler, tmp_path):
+    make(sampler=sampler).fit(*make_texts(40)).save(tmp_path)
+    assert MultiViewClassifier.load(tmp_path).sampler == sampler
 
 
 def test_validation_texts_do_not_shape_the_weights(make):
@@ -166,7 +181,8 @@ def test_a_threshold_follows_many_rows_but_not_one():
 
 def test_a_weighted_loss_raises_the_rare_label(make):
     X, Y = make_texts(100)
-    plain, weighted = (make(weighted_loss=w).fit(X, Y).predict_proba(X) for w in (False, True))
+    models = (make(sampler=None, weighted_loss=w) for w in (False, True))
+    plain, weighted = (model.fit(X, Y).predict_proba(X) for model in models)
     assert weighted[:, 2].mean() > 1.5 * plain[:, 2].mean()
 
 
