@@ -56,18 +56,20 @@ class TextNumbers:
         if not self.negative.startswith("-"):
             texts = texts.str.replace(f"^[({MINUS[1:]}]([^)]*)\\)?$", r"-\1", regex=True)
             texts = texts.str.replace("^(.*)-$", r"-\1", regex=True)
-        texts = texts.str.replace(self.decimal, ".", regex=False)
+        if self.decimal != ".":
+            texts = texts.str.replace(self.decimal, ".", regex=False)
         return texts.to_numpy(dtype=object).astype(float)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
-        codes, distinct = pd.factorize(floats)
+        if self == PLAIN and (floats % 1 == 0).all() and (np.abs(floats) < 1e15).all():
+            return pd.Series(list(map(str, floats.astype(np.int64).tolist())), dtype=object)
         marks = str.maketrans({".": self.decimal, ",": self.thousands})
         plus, minus = self._around(POSITIVE), self._around(self.negative)
         texts = [
             self._digits(abs(value)).translate(marks).join(minus if value < 0 else plus)
-            for value in distinct.tolist()
+            for value in floats.tolist()
         ]
-        return pd.Series(np.array(texts, dtype=object)[codes], dtype=object)
+        return pd.Series(texts, dtype=object)
 
     def fits(self, texts: pd.Series) -> np.ndarray:
         layouts = dict.fromkeys([POSITIVE, NEGATIVES[0], self.negative])
@@ -92,17 +94,20 @@ class TextNumbers:
             return np.format_float_scientific(
                 value, min_digits=self.places, trim="k" if self.places else "-"
             ).replace("e", self.exponent)
-        if not self.places and value.is_integer() and value < 1e15:  # the commonest case, quickly
-            return f"{int(value):,}"
         text = f"{value:,}"
         whole, _, fraction = (f"{Decimal(repr(value)):,f}" if "e" in text else text).partition(".")
         fraction = fraction.rstrip("0").ljust(self.places, "0")
         return f"{whole}.{fraction}" if fraction else whole
 
 
+PLAIN = TextNumbers()
+
+
 def number_form(name: str, texts: pd.Series, decimal: str = "") -> TextNumbers | None:
     """The spelling that all of `texts` share. `decimal` is the decimal mark, if it is known."""
-    if _matches(texts, r"\+[0-9]{7,}").all():  # telephone numbers
+    if decimal != "," and _all_match(texts, "0|-?[1-9][0-9]*"):  # the commonest case, quickly
+        return PLAIN
+    if _all_match(texts, r"\+[0-9]{7,}"):  # telephone numbers
         return None
     forms = number_candidates(texts, decimal)
     form = next(
@@ -131,7 +136,7 @@ def number_candidates(texts: pd.Series, decimal: str) -> list[TextNumbers]:
 
 def is_doubtful(texts: pd.Series) -> bool:
     """Whether the numbers have a mark that could be the decimal or the thousands mark."""
-    short = _matches(texts, f"{THREE_DIGITS_AFTER}|{BELOW_A_THOUSAND}").all()
+    short = _all_match(texts, f"{THREE_DIGITS_AFTER}|{BELOW_A_THOUSAND}")
     return bool(
         short and _matches(texts, THREE_DIGITS_AFTER).any() and len(decimal_marks(texts)) > 1
     )
@@ -161,12 +166,22 @@ def _settled(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
 
 def _with_places(form: TextNumbers, texts: pd.Series) -> TextNumbers:
     sample = texts.iloc[:: len(texts) // (10 * SAMPLE) + 1]
-    numbers = [text for text in sample if not re.fullmatch(INFINITY, text)] or ["0"]
-    positional = [text for text in numbers if not re.search("[eE][-+]?[0-9]", text)]
-    fractions = [re.search(f"[{form.decimal}]([0-9]*)|$", t) for t in positional or numbers]
-    places = min(len(fraction[1] or "") for fraction in fractions if fraction)
-    exponent = "" if positional else "E" if "E" in numbers[0] else "e"
-    return replace(form, places=places, exponent=exponent)
+    numbers = sample[~_matches(sample, INFINITY)]
+    if numbers.empty:
+        return form
+    positional = numbers[~_matches(numbers, ".*[eE][-+]?[0-9].*")]
+    if positional.empty:
+        form, positional = replace(form, exponent="E" if "E" in numbers.iloc[0] else "e"), numbers
+    fraction = f"^[^{form.decimal}]*[{form.decimal}]?([0-9]*).*$"
+    places = positional.str.replace(fraction, r"\1", regex=True).str.len().min()
+    return replace(form, places=int(places))
+
+
+def _all_match(texts: pd.Series, pattern: str) -> bool:
+    """Most columns fail at their first value, which spares a pass over the rest."""
+    return all(re.fullmatch(pattern, t) for t in texts.head(1)) and bool(
+        _matches(texts, pattern).all()
+    )
 
 
 def _matches(texts: pd.Series, pattern: str) -> np.ndarray:
