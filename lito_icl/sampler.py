@@ -176,7 +176,7 @@ class LITO(BaseOverSampler):
         new = self._draw(self._run.job.wanted, start)
         real = pd.DataFrame({"source": np.arange(len(frame)), "cells_imputed": 0, "rounds": 0})
         self.provenance_ = self._provenance(pd.concat([real, new.origins], ignore_index=True))
-        X_all = pd.concat([frame, new.X.set_axis(frame.columns, axis="columns")], ignore_index=True)
+        X_all = self.schema_.append(frame, new.X)
         y_all = pd.concat([labels, new.y], ignore_index=True)
         self.report_.seconds = time.perf_counter() - start
         return self._containers.restore_X(X_all), self._containers.restore_y(y_all)

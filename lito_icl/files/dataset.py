@@ -82,6 +82,8 @@ def read_dataset(path: Path, reading: Reading) -> Dataset:
         raise FileNotFoundError(f"There is no file {path}.")
     reader = format_of(path)
     try:
+        if path.is_file() and not path.stat().st_size:
+            raise ValueError("It is empty.")
         file = reader.read(path, reading)
         names = [_trim(name) or f"Unnamed: {i}" for i, name in enumerate(file.header)]
         target = _find_target(reading.target, names, file)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 from clevercsv import Detector
@@ -39,7 +40,11 @@ def read(path: Path, reading: Reading) -> TableFile:
     try:
         sample = _open(content, charset).read(SAMPLE_CHARACTERS)
         if "\0" in sample:
-            raise ValueError("It is not plain text. If it is UTF-16, set --charset utf-16-le.")
+            line = sample.count("\n", 0, sample.index("\0")) + 1
+            raise ValueError(
+                f"It is not plain text: line {line} has a NUL character. Remove it or, if the file "
+                "is UTF-16, set --charset utf-16-le."
+            )
         separator = reading.separator or _separator(sample)
         if len(separator) != 1:
             raise ValueError(f"--separator must be one character or 'tab', not {separator!r}.")
@@ -66,7 +71,11 @@ def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) 
         writer.writerow(header)
         for start in range(0, len(rows), CHUNK_ROWS):
             chunk = rows.iloc[start : start + CHUNK_ROWS]
-            writer.writerows(chunk.astype(str).mask(chunk.isna(), "").to_numpy().tolist())
+            writer.writerows(zip(*(_texts(values) for _, values in chunk.items()), strict=True))
+
+
+def _texts(values: pd.Series) -> np.ndarray:
+    return values.astype(str).mask(values.isna(), "").to_numpy(dtype=object)
 
 
 @dataclass

@@ -39,6 +39,9 @@ def _nullable(arrow_type: Any) -> Any:
 
 
 def _appended(real: Any, values: pd.Series) -> Any:
+    if pa.types.is_dictionary(real.type) and not isinstance(values.dtype, pd.CategoricalDtype):
+        # New levels, such as fresh identifiers, may outgrow the indices.
+        real = real.cast(pa.dictionary(pa.int32(), real.type.value_type, real.type.ordered))
     new = pa.chunked_array([pa.array(values.iloc[len(real) :], real.type, from_pandas=True)])
     return pa.chunked_array([*real.chunks, *new.chunks], real.type)
 

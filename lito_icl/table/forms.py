@@ -4,6 +4,7 @@ Dates are seconds since 1970 on the wall clock and durations are seconds.
 """
 
 import datetime
+import sys
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Protocol
@@ -35,7 +36,10 @@ class Numbers:
     kind: str = "number"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
-        return _without_texts(values).to_numpy(dtype=float, na_value=np.nan, copy=True)
+        values = _without_texts(values)
+        if values.dtype == object:
+            values = pd.Series([_within_floats(value) for value in values], dtype=object)
+        return values.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
         if self.holds == "decimal":
@@ -114,6 +118,13 @@ def to_datetime64(seconds: np.ndarray) -> np.ndarray:
 
 def _is_arrow(values: pd.Series) -> bool:
     return isinstance(values.dtype, pd.ArrowDtype)
+
+
+def _within_floats(value: Any) -> Any:
+    """An integer beyond every float counts as infinite."""
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return np.inf if value > 0 else -np.inf
+    return value
 
 
 def _without_texts(values: pd.Series) -> pd.Series:

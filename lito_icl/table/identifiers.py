@@ -17,6 +17,7 @@ ENOUGH_TO_BE_DISTINCT = 20  # fewer values may all differ by chance
 EVIDENCE = 12.0  # nats against whole numbers being distinct by chance
 DENSE = 0.2  # of its range that a row count still fills after rows were filtered or split off
 PROSE_WORDS = 4
+ROOM = 2**62  # for fresh values, where the dtype sets no end
 
 ID_WORDS = {"id", "uuid", "guid"}
 ID_NAMES = re.compile(r"index|key|unnamed: \d+", re.IGNORECASE)  # but not "heat index"
@@ -51,7 +52,9 @@ def names_rows(name: str, distinct: pd.Series, rows: int) -> bool:
     if len(distinct) < max(2, NEARLY_ALL * rows):
         return False
     if infer_dtype(distinct) != "string":
-        return isinstance(distinct.iloc[0], uuid.UUID)
+        return _is_binary(distinct) and (
+            rows >= ENOUGH_TO_BE_DISTINCT or not isinstance(distinct.iloc[0], bytes)
+        )
     sample = distinct.head(1000).astype(object)
     announced = _names_identifier(name) or sample.str.fullmatch(r"\S+@\S+\.\S+").all()
     if announced:
@@ -73,9 +76,9 @@ def identifier(name: str, dtype: object, distinct: pd.Series) -> Identifier:
     """`distinct` has no blanks."""
     if pd.api.types.is_string_dtype(dtype) or isinstance(dtype, pd.SparseDtype):
         distinct = distinct.infer_objects()
-    if isinstance(dtype, pd.CategoricalDtype) or not (
-        distinct.dtype.kind in "iuf" or pd.api.types.is_string_dtype(dtype)
-    ):
+    if _is_binary(distinct):
+        return _binary_identifier(name, dtype, distinct)
+    if not (distinct.dtype.kind in "iuf" or pd.api.types.is_string_dtype(dtype)):
         raise ValueError(
             f"{name!r} cannot take fresh values as an identifier while its dtype is {dtype}. "
             "Drop the column or convert it to text."
@@ -91,7 +94,18 @@ def identifier(name: str, dtype: object, distinct: pd.Series) -> Identifier:
         earlier = texts[texts.str.fullmatch(FRESH_PREFIX + "[0-9]{1,30}")]
         prefix, digits, numbers = FRESH_PREFIX, 0, earlier.str.removeprefix(FRESH_PREFIX)
     start = max(map(int, numbers.tolist()), default=0) + 1
-    return Identifier(name, dtype, ((start, start + 2**62),), prefix, digits)
+    return Identifier(name, dtype, ((start, start + ROOM),), "text", prefix, digits)
+
+
+def _is_binary(distinct: pd.Series) -> bool:
+    return len(distinct) > 0 and all(isinstance(value, uuid.UUID | bytes) for value in distinct)
+
+
+def _binary_identifier(name: str, dtype: object, distinct: pd.Series) -> Identifier:
+    raw = [getattr(value, "bytes", value) for value in distinct]
+    start = max((n for n in map(int.from_bytes, raw) if n < 2**63), default=0) + 1
+    holds = "uuid" if isinstance(distinct.iloc[0], uuid.UUID) else "bytes"
+    return Identifier(name, dtype, ((start, start + ROOM),), holds, width=max(8, *map(len, raw)))
 
 
 def _names_identifier(name: str) -> bool:

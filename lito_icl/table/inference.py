@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from pandas.api.types import infer_dtype
 from lito_icl.errors import LITOWarning
 from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
-from lito_icl.table.identifiers import counts_rows, identifier, names_codes, names_rows
+from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import has_rhythm, learn_precision, round_to
 from lito_icl.table.spelling import MOSTLY, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
@@ -20,6 +21,7 @@ from lito_icl.table.unmodelled import Borrowed, Identifier
 KINDS = ("number", "date", "category", "identifier", "ignore")
 MAX_CELL_LENGTH = 10_000
 BORROWED_VALUES = 1000
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 # A modelled column comes with its cells.
 Inferred = tuple[Column, np.ndarray] | tuple[Identifier | Borrowed, None]
@@ -42,6 +44,8 @@ class _Tally:
                 f"{name!r} holds lists or other containers. Expand it into plain columns, drop "
                 "it, or set its kind to 'ignore'."
             ) from None
+        if getattr(values.dtype, "storage", None) != "pyarrow" and values.dtype.kind == "O":
+            check_text(repr(name), distinct.tolist())
         return cls(name, values, codes, distinct, np.bincount(codes + 1)[1:])
 
     def blank(self, blanks: np.ndarray) -> tuple[bool, Any]:
@@ -64,10 +68,12 @@ def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
         return Borrowed(name, values.dtype, tuple(values.head(1))), None
     blanks = _blanks(name, tally.distinct)
     written = tally.distinct[~blanks] if blanks.any() else tally.distinct
+    if kind == "category":
+        return _category(tally)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return _from_levels(tally, kind)
     if kind == "identifier":
         return identifier(name, values.dtype, written), None
-    if kind == "category" or (kind is None and isinstance(values.dtype, pd.CategoricalDtype)):
-        return _category(tally)
     form = _form(name, written, kind) if len(written) else None
     as_asked = form and not (kind and kind.startswith("date") != (form.kind == "date"))
     if form and as_asked and (found := _number(tally, form, blanks, kind)):
@@ -86,6 +92,27 @@ def category(name: str, values: pd.Series) -> tuple[Category, np.ndarray]:
     return _category(_Tally.of(name, values))
 
 
+def check_text(owner: str, values: Iterable[Any]) -> None:
+    """Half a surrogate pair can be neither tokenised, sent nor written."""
+    for value in values:
+        if isinstance(value, str) and not value.isascii() and SURROGATE.search(value):
+            raise ValueError(
+                f"{owner} has broken text (a lone surrogate): {value[:60]!r}. Read the table "
+                "again in its right encoding, or mend the text."
+            )
+
+
+def _from_levels(tally: _Tally, kind: str | None) -> Inferred:
+    """The `category` dtype is taken at its word, unless nearly every row has its own level."""
+    if kind is None and len(tally.distinct) < NEARLY_ALL * tally.counts.sum():
+        return _category(tally)
+    levels = tally.values.cat.categories
+    cannot_hold_gaps = tally.values.hasnans and levels.dtype.kind in "biu"
+    plain = tally.values.astype(object).astype(object if cannot_hold_gaps else levels.dtype)
+    found = infer_column(tally.name, plain, kind)
+    return found if kind or isinstance(found[0], Identifier) else _category(tally)
+
+
 def _category(tally: _Tally) -> tuple[Category, np.ndarray]:
     distinct, dtype = tally.distinct, tally.values.dtype
     ordered, levels = bool(getattr(dtype, "ordered", False)), distinct.tolist()
@@ -100,6 +127,8 @@ def _category(tally: _Tally) -> tuple[Category, np.ndarray]:
 
 def _blanks(name: str, distinct: pd.Series) -> np.ndarray:
     """Which values would stand for a missing one, were the others numbers or dates."""
+    if isinstance(distinct.dtype, pd.CategoricalDtype):
+        distinct = distinct.astype(object)
     holds = infer_dtype(distinct)
     if holds == "string" and distinct.str.len().max() > MAX_CELL_LENGTH:
         raise ValueError(
@@ -139,9 +168,9 @@ def _number(tally: _Tally, form: Form, blanks: np.ndarray, kind: str | None) -> 
         written = tally.distinct[~unread]
         if inexact and is_text and written.str.strip().str.isdigit().all():
             return None  # account numbers and the like
-        span = (
-            int(written.max()) - int(written.min()) if _is_exact(form) else column.high - column.low
-        )
+        span = column.high - column.low
+        if _is_exact(form) and not np.isinf(floats).any():
+            span = int(written.max()) - int(written.min())
         if counts_rows(tally.name, len(written), span, tally.counts[~unread].sum()):
             return identifier(tally.name, column.dtype, written), None
     if inexact and _is_exact(form) and (column.values or column.low >= column.high):

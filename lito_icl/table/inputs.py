@@ -8,6 +8,8 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 from scipy.sparse import issparse
 
+from lito_icl.table.inference import check_text
+
 MAX_CLASSES = 500
 FEW_CLASSES = 20  # beyond this, most classes must have more than one row
 
@@ -52,6 +54,7 @@ def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
         raise TypeError("Sparse X is not supported. Pass a DataFrame or a dense array.")
     if y is None:
         raise ValueError("LITO requires y to be passed, but the target y is None.")
+    check_text("The name of y", [getattr(y, "name", None)])
     frame, X_dtype = _features(X)
     labels, y_names, one_hot_dtype = _labels(y)
     if len(frame) != len(labels):

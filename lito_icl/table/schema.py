@@ -13,7 +13,7 @@ import pandas as pd
 
 from lito_icl.errors import LITOWarning
 from lito_icl.table.columns import Category, Column, Number
-from lito_icl.table.inference import category, infer_column
+from lito_icl.table.inference import category, check_text, infer_column
 from lito_icl.table.relations import Relation
 from lito_icl.table.structure import learn_structure
 from lito_icl.table.unmodelled import Borrowed, Copy, Identifier
@@ -31,6 +31,7 @@ class Schema:
     label: Category  # named unlike any column
     relations: tuple[Relation, ...] = ()
     copies: tuple[Copy, ...] = ()
+    growing: tuple[str, ...] = ()  # columns of dtype `category` to which new rows add levels
 
     @property
     def names(self) -> list[str]:
@@ -53,7 +54,19 @@ class Schema:
         parts = {c.name: c.decode(by_name[c.name]) for c in self.columns}
         parts |= {c.name: c.decode(by_name[c.source]) for c in self.copies}
         parts |= {c.name: c.fill(len(cells), issued) for c in self.unmodelled}
+        parts |= {name: parts[name].astype("category") for name in self.growing}
         return pd.DataFrame({label: parts[str(label)] for label in self.header}, copy=False)
+
+    def append(self, real: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+        """The user's rows and then decoded ones, in the user's dtypes."""
+        real, new = real.copy(deep=False), new.set_axis(real.columns, axis="columns")
+        for i, label in enumerate(self.header):
+            if str(label) in self.growing:
+                ours, theirs = real.iloc[:, i].cat, new.iloc[:, i].cat
+                grown = ours.add_categories(theirs.categories.difference(ours.categories))
+                real.isetitem(i, grown)
+                new.isetitem(i, theirs.set_categories(grown.cat.categories, ours.ordered))
+        return pd.concat([real, new], ignore_index=True)
 
     def check_room(self, n: int) -> None:
         """Refuse `n` new rows in all if an identifier's dtype cannot tell that many apart."""
@@ -92,12 +105,16 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         raise ValueError(f"X has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
+    check_text("A column's name", names)
     given = {find_name(name, names, "kinds"): kind for name, kind in (kinds or {}).items()}
     columns: list[Column] = []
     unmodelled: list[Identifier | Borrowed] = []
+    growing: list[str] = []
     cells = np.empty(X.shape, order="F")
     for name, (_, values) in zip(names, X.items(), strict=True):
         column, column_cells = infer_column(name, values, given.get(name))
+        if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype != column.dtype:
+            growing.append(name)
         if isinstance(column, Category | Number):
             cells[:, len(columns)] = column_cells
             columns.append(column)
@@ -115,7 +132,9 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
     label, labels = category(_label_name(y, names), y)
     kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
     modelled = tuple(columns[i] for i in kept)
-    schema = Schema(tuple(X.columns), modelled, tuple(unmodelled), label, relations, copies)
+    schema = Schema(
+        tuple(X.columns), modelled, tuple(unmodelled), label, relations, copies, tuple(growing)
+    )
     cells = cells[:, kept] if len(kept) < len(names) else cells
     return Table(schema, schema.cells(cells), labels.astype(int))
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,9 @@ class Identifier:
     name: str
     dtype: Any
     free: tuple[tuple[int, int], ...]  # start and stop
-    prefix: str | None = None  # where the column is text
-    digits: int = 0  # filled up with leading zeros
+    holds: str = "number"  # or "text", "bytes", "uuid"
+    prefix: str = ""
+    width: int = 0  # in digits or bytes, filled up with leading zeros
 
     def check_room(self, n: int) -> None:
         if n > sum(stop - start for start, stop in self.free):
@@ -32,11 +34,17 @@ class Identifier:
     def fill(self, n: int, issued: int) -> pd.Series:
         """Past the room that there is, values recur: enough for drafts that are only looked at."""
         endless = itertools.chain(self._numbers(issued), itertools.cycle(self._numbers(0)))
-        numbers = itertools.islice(endless, n)
-        if self.prefix is None:
-            return pd.Series(list(numbers), dtype=self.dtype)
-        texts = [self.prefix + str(number).zfill(self.digits) for number in numbers]
-        return pd.Series(texts, dtype=self.dtype)
+        return pd.Series(list(map(self._value, itertools.islice(endless, n))), dtype=self.dtype)
+
+    def _value(self, number: int) -> Any:
+        match self.holds:
+            case "text":
+                return self.prefix + str(number).zfill(self.width)
+            case "bytes":
+                return number.to_bytes(self.width)
+            case "uuid":
+                return UUID(int=number)
+        return number
 
     def _numbers(self, skipped: int) -> Iterator[int]:
         for start, stop in self.free:

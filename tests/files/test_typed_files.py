@@ -75,6 +75,23 @@ def test_parquet_keeps_its_types_and_real_rows(tmp_path):
     assert set(found["large"].to_pylist()) == {None, 2**53 + 1, 2**53 + 3}
 
 
+def test_a_dictionary_of_identifiers_makes_room_for_fresh_ones(tmp_path):
+    table = customers().assign(member=pd.Categorical([f"m{n}" for n in range(40)]))
+    oversample(save(table, tmp_path / "in.parquet"), tmp_path / "out.parquet", "--count=yes=200")
+    members = load(tmp_path / "out.parquet")["member"]
+    assert members.dtype == "category" and members.nunique() == len(members) == 230
+    assert members[:40].tolist() == table["member"].tolist()
+
+
+def test_a_copied_column_gets_the_type_of_its_original(tmp_path):
+    table = customers()
+    oversample(
+        save(table.assign(owed=table["balance"]), tmp_path / "in.csv"), tmp_path / "o.parquet"
+    )
+    found = load(tmp_path / "o.parquet")
+    assert found["owed"].equals(found["balance"])
+
+
 def test_an_index_saved_by_pandas_is_an_identifier(tmp_path):
     table = customers().set_axis(np.arange(40) ** 3)
     oversample(save(table, tmp_path / "in.parquet"), tmp_path / "out.parquet")

@@ -50,14 +50,16 @@ def test_prompts_hold_no_identifier_and_few_of_many_levels(method, rng):
     X, y = labelled(
         {
             "contact": [f"user{i}@example.com" for i in range(n)],
+            "badge": pd.Categorical([f"badge-{i}" for i in range(n)]),
             "note": "confidential " + pd.Series(rng.integers(0, 9, n)).astype(str),
             "product": [f"item {i}" for i in rng.integers(0, 3000, n)],
         }
     )
     settings = {"method": method, "kinds": {"note": "ignore"}, "sampling_strategy": {1: 2260}}
     with ChatServer() as server, pytest.warns(LITOWarning, match="contact"):
-        new_rows(LITO(OpenAIBackend(base_url=server.url, context_tokens=100_000), **settings), X, y)
+        backend = OpenAIBackend(base_url=server.url, context_tokens=100_000)
+        LITO(backend, **settings).fit_resample(X, y)
     assert server.prompts
     for prompt in server.prompts:
-        assert "example.com" not in prompt and "confidential" not in prompt
+        assert not any(secret in prompt for secret in ("example.com", "badge", "confidential"))
         assert 0 < prompt.count("item ") < 300

@@ -24,6 +24,7 @@ def identifiers(rng, n):
         "account": [str(10**19 + int(i)) for i in rng.choice(10**8, n, replace=False)],
         "contact": [None, *(f"user{i}@example.com" for i in range(n - 1))],
         "token": [uuid.UUID(bytes=rng.bytes(16)) for _ in range(n)],
+        "digest": [rng.bytes(20) for _ in range(n)],
         "address": [f"10.0.{i // 20}.{i % 20}" for i in range(n)],
         "giant": 2**60 + np.arange(n),
         "entered twice": np.append(np.arange(n - 1), 7),
@@ -68,6 +69,35 @@ def test_identifiers_get_fresh_values_and_one_warning(lito, rng):
         assert repr(name) in warning
         assert new[name].is_unique and new[name].notna().all()
         assert not set(new[name]) & set(X[name])
+    assert {type(value) for value in new["token"]} == {uuid.UUID}
+    assert {len(value) for value in new["digest"]} == {20}
+
+
+def test_the_category_dtype_hides_no_identifier(rng):
+    ids, measured = identifiers(rng, ROWS), measurements(rng, ROWS)
+    kinds = kinds_of(pd.DataFrame(ids | measured).astype("category"))
+    assert {name for name, kind in kinds.items() if kind == "identifier"} == set(ids)
+    assert {kinds[name] for name in measured} <= {"category", "copy"}
+
+
+def test_a_category_dtype_gains_the_levels_that_new_rows_need(quick_lito, rng):
+    X, y = labelled(
+        {
+            "code": pd.Categorical([None, *(f"c{i}" for i in range(1, ROWS))]),
+            "row": pd.Categorical([None, *range(1, ROWS)], ordered=True),
+            "dose": pd.Categorical(rng.integers(0, 5000, ROWS)),
+        }
+    )
+    sampler = quick_lito(kinds={"dose": "number"}, step=2)
+    X_res, _ = sampler.fit_resample(X, y)
+    assert sampler.schema_.names == ["dose", "signal"]
+    for name in ("code", "row", "dose"):
+        real, both = X[name].cat, X_res[name].cat
+        assert both.ordered == real.ordered and both.codes[:ROWS].tolist() == real.codes.tolist()
+        assert both.categories[: len(real.categories)].equals(real.categories)
+        assert X_res[name][ROWS:].notna().all() and len(both.categories) > len(real.categories)
+    assert X_res["code"].is_unique and X_res["row"].is_unique
+    assert sampler.sample(1, 3)["code"].dtype == "category"
 
 
 def test_a_second_run_does_not_reuse_identifiers(quick_lito, rng):

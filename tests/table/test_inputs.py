@@ -127,7 +127,12 @@ def test_label_dtypes(quick_lito, table, classes, dtype):
     check_labels(quick_lito(), *table, classes, dtype)
 
 
+BROKEN = pd.Series(["caf\udce9", "tea"] * 60, dtype=object)
 REFUSED = {
+    "'drink' has broken text.*caf": lambda X, y: (X.assign(drink=BROKEN), y),
+    "'label' has broken text": lambda X, y: (X, BROKEN),
+    "name has broken text": lambda X, y: (X[["count"]].set_axis(BROKEN[:1], axis="columns"), y),
+    "name of y has broken text": lambda X, y: (X, y.rename(BROKEN[0])),
     "duplicate column names: .'count'.": lambda X, y: (X[["count", "count", "signal"]], y),
     "y is missing in 30 rows": lambda X, y: (X, y.mask(y == 1)),
     "y is missing in 90 rows": lambda X, y: (X, y.map({0: " ", 1: "yes"})),

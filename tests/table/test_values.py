@@ -119,6 +119,9 @@ def test_missing_constant_and_infinite(lito, rng):
         "seven": 7,
         "same": "same",
         "infinite": np.append([np.inf, -np.inf], rng.normal(size=ROWS - 2)),
+        "past every float": pd.Series(
+            [10**400, -(10**400), *rng.integers(0, 999, ROWS - 2).tolist()], dtype=object
+        ),
         "only infinite": rng.choice([np.inf, -np.inf], ROWS),
     }
     X, y = labelled(columns)
@@ -129,6 +132,7 @@ def test_missing_constant_and_infinite(lito, rng):
         assert_occurs(new[name], X[name])
     assert new["full"].notna().all()
     assert_in_range(new["infinite"], X["infinite"][2:])
+    assert_in_range(new["past every float"], X["past every float"][2:])
 
 
 def test_precision_spread_and_range(lito, rng):
