@@ -1,5 +1,6 @@
 """The offline backend's settings."""
 
+import threading
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from local_backend.model import LocalModel
 
 _COUNT = [Interval(Integral, 1, None, closed="left"), None]
+# Loading patches transformers' classes and training seeds torch, both for the whole process.
+_BUILDING = threading.Lock()
 
 
 class LocalBackend(BaseEstimator):
@@ -79,13 +82,15 @@ class LocalBackend(BaseEstimator):
         self.recipe = recipe
 
     def fit(self, table: Table, job: Job) -> "LocalModel":
-        return self._model_class().fit(self, table, job)
+        with _BUILDING:
+            return self._model_class().fit(self, table, job)
 
     def restore(
         self, table: Table, settings: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> "LocalModel":
         """The model whose `state()` gave `settings` and `arrays`. Needs no network."""
-        return self._model_class().restore(self, table, settings, arrays)
+        with _BUILDING:
+            return self._model_class().restore(self, table, settings, arrays)
 
     def _model_class(self) -> "type[LocalModel]":
         self._validate_params()
