@@ -1,6 +1,7 @@
 """Saved folders: JSON and safetensors with a format version, written whole or not at all."""
 
 import json
+import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,11 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # see tests/files/stored.py for when it must rise
 SETTINGS, ARRAYS = "lito.json", "arrays.safetensors"
+DAMAGE = (
+    FileNotFoundError, json.JSONDecodeError, KeyError, SafetensorError, TypeError, UnicodeError
+)  # fmt: skip
 
 
 def write_folder(
@@ -35,6 +39,9 @@ def write_folder(
         header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": settings}
         (new / SETTINGS).write_text(json.dumps(header), encoding="utf-8")
         save_file({name: np.asarray(a, order="C") for name, a in arrays.items()}, new / ARRAYS)
+        for path in new.iterdir():  # or a crash could leave empty files in place of the old save
+            with path.open("rb+") as written:
+                os.fsync(written.fileno())
         try:
             if folder.exists():
                 folder.rename(old)
@@ -59,5 +66,5 @@ def read_folder(folder: str | Path, kind: str) -> tuple[dict[str, Any], dict[str
         if header["kind"] != kind:
             raise ValueError(f"{folder} holds a saved {header['kind']}, not a {kind}.")
         return header["settings"], load_file(folder / ARRAYS)
-    except (FileNotFoundError, json.JSONDecodeError, KeyError, SafetensorError) as error:
+    except DAMAGE as error:
         raise ValueError(f"{folder} is not a whole saved {kind}: {error}") from error

@@ -31,6 +31,8 @@ def every_dtype():
     columns = {
         "id": np.arange(40, dtype=np.uint16),
         "email": [f"user{n}@example.org" for n in range(40)],
+        "member": pd.Categorical([f"m{n}" for n in range(40)]),
+        "token": [UUID(int=2**100 + n) for n in range(40)],
         7: income.astype(np.float32) / 7,
         ("a", 1): pd.array(rng.choice([2**53 + 1, 2**53 + 3], 40), "Int64"),
         "flag": pd.Series(rng.random(40) < 0.5, dtype="boolean").mask(gaps),
@@ -163,13 +165,25 @@ def test_an_api_sampler_saves_no_key_and_no_address(folder, tmp_path, monkeypatc
         assert_same_next_rows(original, loaded)
 
 
-@pytest.mark.parametrize("setting", ["base_url", "api_key_env", "templates"])
-def test_a_folder_cannot_choose_the_server_the_key_or_the_templates(folder, setting):
-    LITO(OpenAIBackend()).fit(X, Y).save(folder)
-    name = f'"backend__{setting}": '
+@pytest.mark.parametrize("owner", ["backend", "authenticate"])
+@pytest.mark.parametrize("setting", ["base_url", "api_key_env", "request_options", "templates"])
+def test_a_folder_cannot_choose_the_server_the_key_or_the_templates(folder, owner, setting):
+    LITO(**{owner: OpenAIBackend()}).fit(X, Y).save(folder)
+    name = f'"{owner}__{setting}": '
     edit(folder, lambda text: text.replace(name + "null", name + '"planted"'))
     assert "planted" in (folder / "lito.json").read_text()
-    assert getattr(LITO.load(folder).backend, setting) is None
+    assert LITO.load(folder).get_params()[f"{owner}__{setting}"] is None
+
+
+def test_the_key_goes_to_the_users_server_whatever_the_folder_names(folder, monkeypatch):
+    LITO(OpenAIBackend(), authenticate=False).fit(X, Y).save(folder)
+    with ChatServer() as own, ChatServer() as named:
+        name = '"backend__base_url": '
+        edit(folder, lambda text: text.replace(name + "null", f'{name}"{named.url}"'))
+        monkeypatch.setenv("OPENAI_BASE_URL", own.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        LITO.load(folder).sample("yes", 3)
+    assert own.requests and not named.requests
 
 
 @pytest.mark.parametrize("name", ["lito.json", "arrays.safetensors"])
@@ -184,10 +198,11 @@ def test_a_truncated_folder_is_refused(folder, name, share):
         LITO.load(folder, backend=QuickBackend())
 
 
-def test_a_newer_format_is_refused(folder):
+@pytest.mark.parametrize(("version", "cause"), [(99, "Upgrade lito-icl"), ("1", "not a whole")])
+def test_an_unknown_format_is_refused(folder, version, cause):
     saved(folder)
-    edit(folder, lambda text: json.dumps(json.loads(text) | {"format_version": 99}))
-    with pytest.raises(ValueError, match="Upgrade lito-icl"):
+    edit(folder, lambda text: json.dumps(json.loads(text) | {"format_version": version}))
+    with pytest.raises(ValueError, match=cause):
         LITO.load(folder)
 
 
