@@ -7,18 +7,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 HEAD_WIDTH = 16  # the narrowest that a head is cut to
-EXPAND = 4
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
         super().__init__()
         self.heads, inner = heads, width // heads * heads
         self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query, self.key_value = nn.Linear(width, inner), nn.Linear(width, 2 * inner)
         self.project = nn.Linear(inner, width)
-        self.expand = nn.Linear(width, EXPAND * width)
-        self.contract = nn.Linear(EXPAND * width, width)
+        self.expand = nn.Linear(width, hidden)
+        self.contract = nn.Linear(hidden, width)
 
     def keys_values(self, x: Tensor) -> Tensor:
         """[..., width] to [..., 2, heads, head width]."""
@@ -30,10 +29,13 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, keys_values: Tensor, visible: Tensor) -> Tensor:
         """`x` [rows, queries, width] attends to the `visible` [rows, queries, slots] cache."""
+        return self.finish(x, self.attend(x, keys_values, visible))
+
+    def attend(self, x: Tensor, keys_values: Tensor, visible: Tensor) -> Tensor:
         keys, values = keys_values.permute(2, 0, 3, 1, 4)
-        queries = self.queries(x).transpose(1, 2)
+        queries = self.queries(x).transpose(1, 2).expand(len(keys), -1, -1, -1)
         attended = F.scaled_dot_product_attention(queries, keys, values, visible[:, None])
-        return self.finish(x, attended.transpose(1, 2).flatten(2))
+        return attended.transpose(1, 2).flatten(2)
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         x = x + self.project(attended)

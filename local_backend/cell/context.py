@@ -48,19 +48,19 @@ class Context:
             x = block(x, cache[rows], seen)
         self.keys_values[entries] = self.last.keys_values(x[:, 0])
 
-    def attend(
-        self, questions: Tensor, rows: Tensor | slice = slice(None), visible: Tensor | None = None
-    ) -> Tensor:
-        """[rows, questions, inner width]. `visible` [questions, slots] may hide more slots.
+    def attend_within(self, questions: Tensor, visible: Tensor) -> Tensor:
+        """Training: [rows, questions, inner width], from the `visible` [questions, slots] only."""
+        gathered = F.embedding(self.entries, self.keys_values.flatten(1))
+        keys_values = gathered.unflatten(2, self.keys_values.shape[1:])
+        return self.last.attend(questions[None], keys_values, visible[None])
+
+    def attend(self, questions: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
+        """[rows, questions, inner width], from every slot that is not hidden.
 
         All rows are asked the same questions, so each entry is scored once, and a row's
         attention is a plain sum over its entries.
         """
         weights = self._weights(questions)
-        if visible is not None:
-            slots = torch.arange(visible.shape[1], device=visible.device).expand_as(self.entries)
-            slot_of = slots.new_zeros(self.unseen + 1).index_put_((self.entries,), slots)
-            weights = weights * visible.T[slot_of, :, None]
         values = F.pad(self.keys_values[:, None, 1].float(), (0,) * 7 + (1,))
         entries = self.entries[rows]
         totals = F.embedding_bag(entries, weights.flatten(1), mode="sum")

@@ -1,6 +1,6 @@
 """A closed-form first guess at each cell, which the transformer only has to correct.
 
-Given the class, the tokens' normal scores are taken as jointly Gaussian, with one covariance for
+Given the class, the tokens' scores are taken as jointly Gaussian, with one covariance for
 all classes. A few hundred steps of training cannot learn strong correlations in every column
 order; this has them from the start.
 """
@@ -9,8 +9,6 @@ import torch
 from torch import Tensor, nn
 
 RIDGE = 0.01
-SHRINK = 1.0
-MEAN_SHRINK = 0.0
 
 
 class Gaussian(nn.Module):
@@ -29,7 +27,7 @@ class Gaussian(nn.Module):
         spread = (scores - means[labels]) * weights.sqrt()[:, None]
         covariance = (spread.T @ spread).double()
         # Correlations are trusted as far as there are rows for each column.
-        doubt = SHRINK * columns / (columns + rows)
+        doubt = columns / (columns + rows)
         ridge = RIDGE + doubt * covariance.diagonal()
         self.means.copy_(means)
         self.precision.copy_(torch.linalg.inv((1 - doubt) * covariance + ridge.diag()))
@@ -46,7 +44,9 @@ class Gaussian(nn.Module):
             block = rows.gather(2, backwards[:, None].expand(-1, order.shape[1], -1))
             factor = torch.linalg.cholesky_ex(block).L
             diagonal = factor.diagonal(dim1=1, dim2=2)
-            weights = torch.linalg.solve_triangular(factor, rows, upper=False) / -diagonal[..., None]
+            weights = (
+                torch.linalg.solve_triangular(factor, rows, upper=False) / -diagonal[..., None]
+            )
             return weights.scatter(2, backwards[..., None], 0).flip(1), diagonal.flip(1) ** -2
 
     def class_logits(self, scores: Tensor) -> Tensor:

@@ -18,9 +18,7 @@ from local_backend.cell.gaussian import Gaussian
 from local_backend.cell.vocabulary import Tokens
 
 IMPOSSIBLE = -1e9
-HEAD_GAIN = 16
-LABEL_GAIN = 16
-TRUST = 1.0
+HEAD_GAIN = 16  # the output heads learn as fast at any width as they would at this one
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Shape:
     blocks: int
     width: int
     heads: int
+    hidden: int  # units in a block's feed-forward layer
 
 
 class Network(nn.Module):
@@ -44,6 +43,7 @@ class Network(nn.Module):
 
     def __init__(self, vocabulary: list[Tokens], shape: Shape) -> None:
         super().__init__()
+        self.shape, self.sizes = shape, [len(tokens) for tokens in vocabulary]
         columns, width = len(vocabulary), shape.width
         log_shares = _padded([np.log(tokens.shares) for tokens in vocabulary], IMPOSSIBLE)
         scores = _padded([tokens.scores for tokens in vocabulary])
@@ -53,7 +53,7 @@ class Network(nn.Module):
             "log_shares": log_shares,
             "variances": (log_shares.exp() * scores**2).sum(1) + 0.01,
             "real": (log_shares > IMPOSSIBLE).flatten().nonzero()[:, 0],
-            "offsets": torch.tensor([1, *map(len, vocabulary[:-1])]).cumsum(0),
+            "offsets": torch.tensor([1, *self.sizes[:-1]]).cumsum(0),
         }.items():
             self.register_buffer(name, value, persistent=False)
         _, tokens, features = self.basis.shape
@@ -65,9 +65,14 @@ class Network(nn.Module):
         self.classes = nn.Parameter(torch.zeros(shape.classes, width))
         self.class_head = nn.Parameter(torch.zeros(shape.classes, width))
         self.guess_embedding = nn.Parameter(torch.zeros(columns, width))
-        self.guess_trust = nn.Parameter(torch.full((columns,), TRUST))
-        self.blocks = nn.ModuleList(Block(width, shape.heads) for _ in range(shape.blocks))
+        self.guess_trust = nn.Parameter(torch.ones(columns))
+        self.blocks = nn.ModuleList(
+            Block(width, shape.heads, shape.hidden) for _ in range(shape.blocks)
+        )
         self.gaussian = Gaussian(shape.classes, columns)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.scores.device, non_blocking=True)
 
     def scores_of(self, tokens: Tensor) -> Tensor:
         """[rows, columns] to the same."""
@@ -102,7 +107,7 @@ class Network(nn.Module):
     def label_logits(self, attended: Tensor) -> Tensor:
         """[rows, questions, classes], with equal priors."""
         x = self._answer(self.questions[-1], attended)
-        return (x @ self.class_head.T).float() * (LABEL_GAIN / x.shape[-1]) ** 0.5
+        return (x @ self.class_head.T).float() * (HEAD_GAIN / x.shape[-1]) ** 0.5
 
     def _answer(self, x: Tensor, attended: Tensor) -> Tensor:
         return F.layer_norm(cast(Block, self.blocks[-1]).finish(x, attended), x.shape[-1:])

@@ -1,4 +1,4 @@
-"""The network before training: cut from a pretrained GPT-2, with a Gaussian fitted to the table."""
+"""The network before training: cut from a pretrained GPT-2."""
 
 from typing import Any
 
@@ -15,11 +15,10 @@ from local_backend.pretrained import load_pretrained
 
 WIDTH = 64
 LONGEST_TEXT = 64  # characters of a name or value that shape its first embedding
-MAP_INIT = 0.0
 
 
 @torch.no_grad()
-def inherit(backend: LocalBackend, vocabulary: list[Tokens], label: Category) -> tuple[Network, Shape]:
+def inherit(backend: LocalBackend, vocabulary: list[Tokens], label: Category) -> Network:
     """Draws on torch's global generator, which the caller has forked."""
     model, tokenizer = load_pretrained(backend.model)
     shape = _shape(backend, model.config, len(label.levels))
@@ -39,8 +38,7 @@ def inherit(backend: LocalBackend, vocabulary: list[Tokens], label: Category) ->
     network.questions.copy_(names)
     network.classes.copy_(embed(label.texts))
     network.start.copy_(words[model.config.bos_token_id])
-    network.embedding_map.normal_(0, 1).mul_(MAP_INIT)
-    return network, shape
+    return network
 
 
 def _shape(backend: LocalBackend, config: Any, classes: int) -> Shape:
@@ -55,4 +53,6 @@ def _shape(backend: LocalBackend, config: Any, classes: int) -> Shape:
             f"{backend.model} has {config.n_layer} blocks of width {config.n_embd}, so "
             f"blocks={blocks} and width={width} is more than it can give."
         )
-    return Shape(classes, blocks, width, min(max(1, width // HEAD_WIDTH), config.n_head))
+    heads = min(max(1, width // HEAD_WIDTH), config.n_head)
+    hidden = (config.n_inner or 4 * width) if width == config.n_embd else 2 * width
+    return Shape(classes, blocks, width, heads, hidden)

@@ -13,7 +13,7 @@ MAX_LEVELS = 40  # rarer levels share a token
 POINT_MASS = 0.03  # a number this common has a token to itself
 BUMPS = np.linspace(-2.1, 2.1, 7)
 ONE_HOT = {"bin": 0.09, "point": 0.7, "level": 1.0}
-RAW_SHARE = 0.0
+RAW_SHARE = 0.6  # of a score that is the standardised value; the rest is its rank
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Tokens:
     pool: np.ndarray  # the column's real cells, token by token
     starts: np.ndarray
     shares: np.ndarray  # of the training rows, for each token
-    scores: np.ndarray  # each token's normal score; zero without an order
+    scores: np.ndarray  # each token's place on a standard scale; zero without an order
     one_hot: np.ndarray  # how far each token may stand apart from its neighbours
     of_level: np.ndarray | None  # categories: each level's token
 
@@ -76,12 +76,8 @@ def learn_tokens(column: Column, cells: np.ndarray, weights: np.ndarray) -> Toke
     scores, one_hot = np.zeros(len(shares)), np.full(len(shares), ONE_HOT["level"])
     if ordered:
         n = len(shares) - column.has_missing
-        scores[:n] = _normal_scores(shares[:n] / shares[:n].sum())
-        if RAW_SHARE:
-            raw = np.bincount(of_value[:present], mass[:present] * values[:present]) / shares[:n]
-            raw = raw - np.average(raw, weights=shares[:n])
-            raw = raw / (np.sqrt(np.average(raw**2, weights=shares[:n])) + 1e-300)
-            scores[:n] += RAW_SHARE * (raw.clip(-3, 3) - scores[:n])
+        means = np.bincount(of_value[:present], mass[:present] * values[:present]) / shares[:n]
+        scores[:n] = _scores(means, shares[:n] / shares[:n].sum())
         is_point = (np.bincount(of_value)[:n] == 1) & ((shares[:n] >= 2 / BINS) | (n < BINS / 2))
         one_hot[:n] = np.where(is_point, ONE_HOT["point"], ONE_HOT["bin"]) if n > 2 else 1
     by_token = np.argsort(of_value, kind="stable")
@@ -111,7 +107,14 @@ def _levels(mass: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-mass, kind="stable")).clip(max=MAX_LEVELS - 1)
 
 
-def _normal_scores(shares: np.ndarray) -> np.ndarray:
-    """The mean of a standard normal variable within each of consecutive shares."""
+def _scores(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Where ordered tokens lie, about as standard normal values do.
+
+    Ranks alone would bend linear relations, and values alone would squash a skewed column.
+    """
     density = np.exp(-(ndtri(np.cumsum(shares)[:-1].clip(0, 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
-    return (-np.diff([0, *density, 0]) / shares).clip(-3, 3)
+    by_rank = -np.diff([0, *density, 0]) / shares
+    centred = values - values @ shares
+    centred /= np.abs(centred).max() or 1  # squares of huge values would overflow
+    by_value = centred / (np.sqrt(centred**2 @ shares) or 1)
+    return RAW_SHARE * by_value.clip(-3, 3) + (1 - RAW_SHARE) * by_rank.clip(-3, 3)
