@@ -27,7 +27,6 @@ REMEDIES = {
     COPIES_REAL: COPY_REMEDY,
     COPIES_NEW: COPY_REMEDY,
 }
-GENERAL_REMEDY = "Loosen any bounds or rule, or try a stronger model."
 
 
 class Outcome(NamedTuple):
@@ -89,9 +88,11 @@ class Run:
 
     def _explain(self, label: int) -> str:
         commonest = self.report.rejected.most_common(1)[0][0]
+        limited = self.validator.bounds or self.validator.rule
+        remedy = "Loosen the bounds or the rule." if limited else "Try a stronger model."
         return (
             f"Gave up on class {self.table.schema.label.levels[label]!r}: almost no draft is "
-            f"accepted. {REMEDIES.get(commonest, GENERAL_REMEDY)}"
+            f"accepted. {REMEDIES.get(commonest, remedy)}"
         )
 
 

@@ -47,7 +47,7 @@ class LITO(BaseOverSampler):
     random_state : int, RandomState or None, default=0
         Fixed by default, so that an interrupted paid run resumes from its cache.
     step : int, default=None
-        Borderline: the further columns blanked in each round, the paper's k. None is a quarter of them.
+        Borderline: further columns blanked in each round, the paper's k. None is a quarter.
     max_rounds : int, default=None
         Borderline: the most rounds for one row. None goes on until every column was blanked.
     order : {"importance", "random"}, default="importance"
@@ -80,6 +80,8 @@ class LITO(BaseOverSampler):
     Yang et al., "Language-Interfaced Tabular Oversampling via Progressive Imputation and
     Self-Authentication", ICLR 2024.
     """
+
+    provenance_: pd.DataFrame
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseOverSampler._parameter_constraints,
@@ -153,7 +155,10 @@ class LITO(BaseOverSampler):
     def estimate(self, X: Any, y: Any) -> list[Any]:
         """What `fit_resample` would send and cost: an `Estimate` for each API backend in use."""
         run = type(self)(**self.get_params(deep=False)).fit(X, y)._run
-        jobs = [(self.backend, run.job), (self.authenticate, _judging(run.job))]
+        jobs: list[tuple[Any, Job]] = [
+            (self.backend, run.job),
+            (self.authenticate, _judging(run.job)),
+        ]
         return [b.estimate(run.table, job) for b, job in jobs if hasattr(b, "estimate")]
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
@@ -255,7 +260,8 @@ class LITO(BaseOverSampler):
             run.judge = run.model
 
     def _provenance(self, origins: pd.DataFrame) -> pd.DataFrame:
-        source_rows = np.append(self._index.to_numpy(dtype=object), None)[origins.pop("source")]
+        names = np.append(self._index.to_numpy(dtype=object), np.array([None]))  # -1 is no source
+        source_rows = names[origins.pop("source")]
         origins.insert(0, "source_row", pd.Series(source_rows, dtype=object))
         origins.insert(0, "synthetic", origins.rounds > 0)
         return origins

@@ -131,13 +131,16 @@ class Borderline(Strategy):
         sources = self._next_sources(n)
         rows = self.table.cells.iloc[sources].reset_index(drop=True)
         blanked_in = self._column_ranks(sources) // self.job.step  # each cell's first round
+        for i, low, high in self.validator.bounds:  # such a cell could never stay
+            blanked_in[(rows.iloc[:, i] < low) | (rows.iloc[:, i] > high), i] = 0
         confidence = np.full(n, np.nan)
         drafts = []
         for round_ in range(self.job.rounds):
-            rows = self._impute(rows, blanked_in <= round_)
+            masks = blanked_in <= round_
+            rows = self._impute(rows, masks)
             verdicts = self._authenticate(rows)
             origins = verdicts.loc[verdicts.passed, ["confidence"]]
-            imputed = min((round_ + 1) * self.job.step, rows.shape[1])
+            imputed = masks[origins.index].sum(axis=1)
             origins = origins.assign(
                 source=sources[origins.index], cells_imputed=imputed, rounds=round_ + 1
             )

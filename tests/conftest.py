@@ -4,6 +4,8 @@ import pytest
 
 # Pinned before the cache folder moves, so that models are downloaded once.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads of several workers would fight for the cores
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -146,3 +146,15 @@ LITO().fit_resample([[1.5], [2.5], [3.5], [4.5], [5.5], [6.5], [7.5]], [0, 0, 0,
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert 'pip install ".[local]"' in result.stderr
+
+
+def test_borderline_blanks_a_cell_that_is_out_of_bounds_at_once():
+    X, y = mixed_table()
+    settings = {"method": "borderline", "order": "random", "authenticate": False}
+    sampler = LITO(QuickBackend(), step=1, bounds={"age": (None, 45)}, **settings)
+    sampler.fit_resample(X, y)
+    new = sampler.provenance_.query("synthetic")
+    too_old = X.age[new.source_row].to_numpy() > 45
+    assert too_old.mean() > 0.5
+    assert set(new.cells_imputed[too_old]) == {1, 2}
+    assert set(new.cells_imputed[~too_old]) == {1}

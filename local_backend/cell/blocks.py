@@ -49,7 +49,7 @@ class Block(nn.Module):
         kept = kept[: self.heads, : self.query.out_features // self.heads].flatten()
         keys_values = torch.cat([kept + source.attn.embed_dim, kept + 2 * source.attn.embed_dim])
         mixed, projection = source.attn.c_attn, source.attn.c_proj
-        for layer, weight, bias in [
+        layers: list[tuple[nn.Linear | nn.LayerNorm, Tensor, Tensor]] = [
             (self.attention_norm, source.ln_1.weight, source.ln_1.bias),
             (self.mlp_norm, source.ln_2.weight, source.ln_2.bias),
             (self.query, mixed.weight.T[kept], mixed.bias[kept]),
@@ -57,6 +57,7 @@ class Block(nn.Module):
             (self.project, projection.weight[kept].T, projection.bias),
             (self.expand, source.mlp.c_fc.weight.T, source.mlp.c_fc.bias),
             (self.contract, source.mlp.c_proj.weight.T, source.mlp.c_proj.bias),
-        ]:
+        ]
+        for layer, weight, bias in layers:
             layer.weight.copy_(weight[tuple(map(slice, layer.weight.shape))])
             layer.bias.copy_(bias[: len(layer.bias)])

@@ -5,7 +5,7 @@ row of this class?" or "which class is this?".
 """
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,7 +66,7 @@ class Network(nn.Module):
         self.class_head = nn.Parameter(torch.zeros(shape.classes, width))
         self.guess_embedding = nn.Parameter(torch.zeros(columns, width))
         self.guess_trust = nn.Parameter(torch.ones(columns))
-        self.blocks = nn.ModuleList(
+        self.blocks: Any = nn.ModuleList(
             Block(width, shape.heads, shape.hidden) for _ in range(shape.blocks)
         )
         self.gaussian = Gaussian(shape.classes, columns)
@@ -84,7 +84,7 @@ class Network(nn.Module):
             ranks = torch.arange(tokens.shape[1], device=tokens.device)[None]
         cells = (self.words + self.basis @ self.embedding_map).flatten(0, 1)[self.real]
         return Context(
-            cast(list[Block], list(self.blocks)),
+            list(self.blocks),
             torch.cat([self.start, cells]),
             F.pad(tokens + self.offsets, (1, 0)),
             F.pad(ranks, (1, 0), value=-1),
@@ -110,7 +110,7 @@ class Network(nn.Module):
         return (x @ self.class_head.T).float() * (HEAD_GAIN / x.shape[-1]) ** 0.5
 
     def _answer(self, x: Tensor, attended: Tensor) -> Tensor:
-        return F.layer_norm(cast(Block, self.blocks[-1]).finish(x, attended), x.shape[-1:])
+        return F.layer_norm(self.blocks[-1].finish(x, attended), x.shape[-1:])
 
 
 def _padded(arrays: list[np.ndarray], fill: float = 0) -> Tensor:
