@@ -135,3 +135,10 @@ def test_bfloat16_gives_nearly_the_same_verdicts(monkeypatch):
 def test_impossible_settings_are_named(settings, cause):
     with pytest.raises(ValueError, match=cause):
         LITO(LocalBackend(**settings)).fit_resample(X, y)
+
+
+def test_many_classes_that_overlap_are_all_filled():
+    labels = np.repeat(np.arange(20), np.geomspace(120, 4, 20).astype(int))
+    noise = np.random.default_rng(0).normal(size=(len(labels), 2))
+    _, y_res = LITO(LocalBackend(steps=100)).fit_resample(noise, labels)
+    assert np.bincount(y_res).tolist() == [120] * 20

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from local_backend.cell.network import Network
 
-ANCHOR = 0.6
+ANCHOR = 0.6  # how far a guess leans; 0 is the class's mean and 1 a real row
 
 
 def decode(
@@ -17,7 +17,7 @@ def decode(
     label: int,
     anchors: Tensor,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Tensor:
     """The `known` tokens [rows, columns], with those under the mask drawn for the class.
 
     Each row's Gaussian guess leans towards its anchor, the scores of a real row of the class, and
@@ -54,4 +54,4 @@ def decode(
         token = (cumulative[:-1] < noise[i, rows]).sum(0)
         tokens[rows, i], deviations[rows, i] = token, network.scores[i, token] - centres[rows, i]
         context.add(blank, i + 1, token + network.offsets[i])
-    return tokens.cpu().numpy()
+    return tokens

@@ -6,11 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lito_icl.backend import Job
 from lito_icl.devices import pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
+from local_backend.cell.bias import TRIAL_DRAFTS, least_bias
 from local_backend.cell.decoding import decode
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.objective import fit_network, minority_rows, row_weights
@@ -42,6 +44,7 @@ class CellModel(LocalModel):
             network = inherit(backend, vocabulary, table.schema.label)
         model = cls(table, vocabulary, network, backend.device)
         fit_network(network, model.tokens, backend, table, job)
+        model._give_every_class_a_chance(np.random.default_rng(job.seed))
         return model
 
     @classmethod
@@ -65,27 +68,45 @@ class CellModel(LocalModel):
     def fill(
         self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
     ) -> np.ndarray:
-        network = self.network
         known = np.zeros(mask.shape, int) if mask.all() else self._encode(cells)
-        real = rng.choice(np.flatnonzero(self.labels == label), len(cells))
-        anchors = network.scores_of(self.tokens[network.tensor(real)])
-        drawn = decode(network, known, mask, label, anchors, rng)
+        drawn = self._draw(known, mask, label, rng).cpu().numpy()
         cells = np.array(cells, order="F")
         for i, tokens in enumerate(self.vocabulary):
             cells[mask[:, i], i] = tokens.decode(drawn[mask[:, i], i], rng)
         return cells
 
     def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The network's verdict, steadied by the Gaussian's as far as real rows are few."""
-        network, tokens = self.network, self.network.tensor(self._encode(cells))
-        learned = network.label_logits(network.read(tokens).attend(network.questions[-1:]))[:, 0]
-        linear = network.gaussian.class_logits(network.scores_of(tokens))
-        return torch.lerp(learned, linear, self.gaussian_share).softmax(1).cpu().numpy()
+        return self._verdicts(self.network.tensor(self._encode(cells))).softmax(1).cpu().numpy()
 
     def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The paper's equation 5: attention from the label's question, summed over heads."""
         context = self.network.read(self.network.tensor(self._encode(cells)))
         return context.attention(self.network.questions[-1])[:, 1:].sum(2).cpu().numpy()
+
+    def _draw(
+        self, known: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
+    ) -> Tensor:
+        real = self.network.tensor(rng.choice(np.flatnonzero(self.labels == label), len(mask)))
+        anchors = self.network.scores_of(self.tokens[real])
+        return decode(self.network, known, mask, label, anchors, rng)
+
+    def _verdicts(self, tokens: Tensor) -> Tensor:
+        """The network's class logits, steadied by the Gaussian's as far as real rows are few."""
+        network = self.network
+        learned = network.label_logits(network.read(tokens).attend(network.questions[-1:]))[:, 0]
+        linear = network.gaussian.class_logits(network.scores_of(tokens))
+        return torch.lerp(learned, linear, self.gaussian_share) + network.class_bias
+
+    @torch.no_grad()
+    def _give_every_class_a_chance(self, rng: np.random.Generator) -> None:
+        """Raise the logit of a class that its neighbours outvote nearly everywhere."""
+        blank, classes = (
+            np.ones((TRIAL_DRAFTS, len(self.vocabulary)), bool),
+            self.network.shape.classes,
+        )
+        drafts = (self._draw(np.zeros(blank.shape, int), blank, c, rng) for c in range(classes))
+        verdicts = torch.stack([self._verdicts(tokens) for tokens in drafts])
+        self.network.class_bias.copy_(least_bias(verdicts))
 
     def _encode(self, cells: np.ndarray) -> np.ndarray:
         return np.column_stack([t.encode(c) for t, c in zip(self.vocabulary, cells.T, strict=True)])
