@@ -8,6 +8,8 @@ from sklearn.metrics import pairwise_distances_chunked
 from sklearn.neighbors import NearestNeighbors
 
 MEGABYTES_OF_DISTANCES = 32
+# scikit-learn picks freely among tied rows. Asking for a few more settles most ties in one search.
+SPARE_NEIGHBOURS = 4
 
 
 def nearest_neighbours(X: Any, k: int) -> np.ndarray:
@@ -21,10 +23,11 @@ def nearest_neighbours(X: Any, k: int) -> np.ndarray:
     if not sparse.issparse(X):
         # Distances come from dot products, which a large offset such as a timestamp would swamp.
         X -= X[0].copy()
-    distances, indices = NearestNeighbors(n_neighbors=min(k + 1, n_others)).fit(X).kneighbors()
+    n_found = min(k + SPARE_NEIGHBOURS, n_others)
+    distances, indices = NearestNeighbors(n_neighbors=n_found).fit(X).kneighbors()
     nearest = np.take_along_axis(indices, np.lexsort((indices, distances)), axis=1)[:, :k]
-    # scikit-learn picks freely among rows that tie for the last place; one more reveals the tie.
-    if k < n_others and len(tied := np.flatnonzero(distances[:, k - 1] == distances[:, k])):
+    # A tie that runs past the spare neighbours may hide a lower index.
+    if n_found < n_others and len(tied := np.flatnonzero(distances[:, k - 1] == distances[:, -1])):
         nearest[tied] = _lowest_index_first(X, tied, k)
     return nearest
 
