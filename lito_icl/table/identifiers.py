@@ -19,8 +19,12 @@ DENSE = 0.2  # of its range that a row count still fills after rows were filtere
 PROSE_WORDS = 4
 ROOM = 2**62  # for fresh values, where the dtype sets no end
 
-ID_WORDS = {"id", "uuid", "guid"}
+ID_WORDS = {"id", "uuid", "guid", "mrn", "ssn"}
 ID_NAMES = re.compile(r"index|key|unnamed: \d+", re.IGNORECASE)  # but not "heat index"
+NUMBERED = re.compile(  # but not "platelet number"
+    r"\b(account|card|case|claim|customer|employee|invoice|member|order|patient|phone|policy"
+    r"|record|serial) (number|num|no|nr)$"
+)
 CODE_WORDS = ID_WORDS | {"code", "zip", "zipcode", "postcode"}
 TIME_WORDS = {"age", "year", "month", "week", "day", "date", "hour", "time", "timestamp"}
 SHORT_NUMBER = r"-?[0-9]{1,3}(?:\.[0-9]+)?"
@@ -110,7 +114,8 @@ def _binary_identifier(name: str, dtype: object, distinct: pd.Series) -> Identif
 
 def _names_identifier(name: str) -> bool:
     words = _words(name)
-    return bool({words[0], words[-1]} & ID_WORDS or ID_NAMES.fullmatch(name))
+    has_word = {words[0], words[-1]} & ID_WORDS
+    return bool(has_word or ID_NAMES.fullmatch(name) or NUMBERED.search(" ".join(words)))
 
 
 def _words(name: str) -> list[str]:

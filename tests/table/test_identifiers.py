@@ -19,6 +19,8 @@ def identifiers(rng, n):
         "serial": 5000.0 + rng.permutation(n),
         "row as text": rng.permutation(n).astype(str),
         "CustomerID": rng.choice(10**8, n, replace=False),
+        "MRN": rng.choice(10**8, n, replace=False),
+        "Account No.": rng.choice(10**8, n, replace=False),
         "ticket": [f"T-{i:x}" for i in rng.choice(10**8, n, replace=False)],
         "padded": [f"{i:07d}" for i in rng.choice(10**6, n, replace=False)],
         "account": [str(10**19 + int(i)) for i in rng.choice(10**8, n, replace=False)],
@@ -37,6 +39,7 @@ def measurements(rng, n):
     return {
         "income": rng.choice(10**6, n, replace=False),
         "price_index": rng.choice(10**4, n, replace=False),
+        "platelet_number": rng.choice(10**6, n, replace=False),
         "lipid": rng.choice(10**4, n, replace=False),
         "PAID": rng.choice(10**4, n, replace=False),
         "odometer": rng.integers(1, 40, n).cumsum(),
