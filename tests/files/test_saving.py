@@ -17,6 +17,7 @@ from lito_icl import LITO, LocalBackend, OpenAIBackend
 from lito_icl.codec import decode, encode
 from tests.backends import QuickBackend
 from tests.chat_server import ChatServer
+from tests.files import stored
 from tests.files.tables import customers
 
 pytestmark = pytest.mark.filterwarnings("ignore::lito_icl.LITOWarning")
@@ -252,3 +253,16 @@ def test_values_survive_strict_json(value):
     arrays = {}
     text = json.dumps(encode(value, arrays), allow_nan=False)
     assert repr(decode(json.loads(text), arrays)) == repr(value)
+
+
+@pytest.mark.parametrize("saved", sorted(stored.STORED.iterdir()), ids=lambda path: path.name)
+def test_a_folder_of_every_released_format_loads_whole(saved):
+    X, _ = stored.table()
+    sampler = LITO.load(saved)
+    new = sampler.sample("churn", 50)
+    assert new.dtypes.equals(X.dtypes) and len(new) == 50
+    assert new["invoiced"].equals(new["bill"]) and not set(new["id"]) & set(X["id"])
+    assert (new["address"] == "none").equals(new["paperless"].astype(bool))
+    assert (
+        sampler.report_.accepted > sampler.report_.drafted / 3
+    )  # the weights still mean something
