@@ -102,7 +102,7 @@ class Great:
 PEERS = {"ctgan": Ctgan, "tvae": Tvae, "argn": Argn, "great": Great}
 
 
-def run_peer(python, peer, X, y, seed, counts=None, max_steps=None):
+def run_peer(python, peer, X, y, seed, counts=None, max_steps=None, timeout=None):
     """New rows, their labels and the run's figures. `counts` by default levels the classes."""
     if counts is None:
         counts = (y.value_counts().max() - y.value_counts()).to_dict()
@@ -112,7 +112,7 @@ def run_peer(python, peer, X, y, seed, counts=None, max_steps=None):
         pd.concat([X, y], axis="columns").to_csv(train, index=False)
         command = [python, __file__, peer, train, new, "--counts", wanted, "--seed", str(seed)]
         command += ["--max-steps", str(max_steps)] if max_steps else []
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout)
         if done.returncode:
             raise RuntimeError(f"{peer} failed:\n{done.stderr[-2000:]}")
         rows = pd.read_csv(new)

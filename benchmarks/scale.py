@@ -21,10 +21,10 @@ MINORITY = 500
 SIZES = ["1500x30", "30000x30", "300000x30", "30000x20", "30000x200"]
 
 
-def generated(rows, width):
+def generated(rows, width, minority=MINORITY):
     """Prices, counts, measurements with gaps and categories, a third of which follow the class."""
     rng = np.random.default_rng(0)
-    y = pd.Series(rng.permutation(rows) < MINORITY, name="rare")
+    y = pd.Series(rng.permutation(rows) < minority, name="rare")
     shared, columns = rng.normal(size=rows), {}
     for i in range(width):
         z = 0.5 * shared + rng.normal(size=rows) + (i % 3 == 0) * y.to_numpy()
