@@ -69,11 +69,11 @@ class Dataset:
         typed, trimmed = self.file.rows[self.cells.columns.get_loc(name)], self.cells[name]
         if not is_string_dtype(typed.dtype) or infer_dtype(trimmed) != "string":
             return new
-        pairs = pd.DataFrame({"trimmed": trimmed, "typed": typed.array}).dropna()
-        if (pairs["trimmed"] == pairs["typed"]).all():
+        pairs = pd.DataFrame({"trimmed": trimmed.fillna(""), "typed": typed.array})
+        if (pairs["trimmed"] == pairs["typed"].fillna("")).all():
             return new
-        commonest = dict(reversed(pairs.value_counts().index.tolist()))
-        return new.map(lambda text: commonest.get(text, text))
+        commonest = dict(reversed(pairs.value_counts(dropna=False).index.tolist()))
+        return new.map(lambda text: commonest.get("" if pd.isna(text) else text, text))
 
 
 def read_dataset(path: Path, reading: Reading) -> Dataset:

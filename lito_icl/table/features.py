@@ -2,7 +2,7 @@
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -11,16 +11,17 @@ from lito_icl.table.schema import Schema
 
 
 def feature_encoder(schema: Schema) -> ColumnTransformer:
-    """Numbers filled, flagged where missing and standardised; categories one-hot."""
+    """Numbers filled and standardised, and flagged where missing; categories one-hot."""
     categories = [c.name for c in schema.columns if isinstance(c, Category)]
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
-    filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    filled = SimpleImputer(strategy="median", keep_empty_features=True)
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
     # A level that the real rows lack is INVALID, an infinity, which the encoder would refuse.
     finite = FunctionTransformer(np.nan_to_num, kw_args={"nan": -1, "posinf": -2})
     return ColumnTransformer(
         [
             ("numbers", make_pipeline(filled, StandardScaler()), numbers),
+            ("gaps", MissingIndicator(error_on_new=False), numbers),
             ("categories", make_pipeline(finite, one_hot), categories),
         ]
     )

@@ -85,6 +85,7 @@ def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
         )
     if names_rows(name, written, tally.counts[~blanks].sum()):
         return identifier(name, values.dtype, written), None
+    _warn_of_lookalikes(name, written)
     return _category(tally)
 
 
@@ -100,6 +101,19 @@ def check_text(owner: str, values: Iterable[Any]) -> None:
                 f"{owner} has broken text (a lone surrogate): {value[:60]!r}. Read the table "
                 "again in its right encoding, or mend the text."
             )
+
+
+def _warn_of_lookalikes(name: str, levels: pd.Series) -> None:
+    """They stay apart, since "mm" and "Mm" may well differ."""
+    plain = pd.Index([" ".join(str(level).casefold().split()) for level in levels])
+    if (alike := plain.duplicated(keep=False)).any():
+        warnings.warn(
+            f"{name!r} has values that differ only in letter case or spaces, such as "
+            f"{levels[plain == plain[alike][0]].tolist()}, and each is a category of its own. "
+            "Spell them alike, or set the column's kind to 'category'.",
+            LITOWarning,
+            stacklevel=2,
+        )
 
 
 def _from_levels(tally: _Tally, kind: str | None) -> Inferred:

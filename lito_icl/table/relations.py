@@ -78,7 +78,7 @@ class Determines:
     """Every value of column `given` fixes the columns `then`, as a town fixes its country."""
 
     given: int
-    keys: tuple[float, ...]  # sorted, NaN last
+    keys: tuple[float, ...]  # sorted, with NaN last if a missing value fixes them too
     then: tuple[int, ...]
     values: tuple[tuple[float, ...], ...]  # for each of `then`, one value a key
 
@@ -87,7 +87,9 @@ class Determines:
         return self.given, *self.then
 
     def broken(self, cells: np.ndarray) -> np.ndarray:
-        return np.any(~same(cells[:, self.then], self._required(cells[:, self.given])), axis=1)
+        given = cells[:, self.given]
+        differs = np.any(~same(cells[:, self.then], self._required(given)), axis=1)
+        return differs if np.isnan(self.keys[-1]) else differs & ~np.isnan(given)
 
     def mend(self, rows: np.ndarray, repair: Repair) -> None:
         cells, free = repair.cells, repair.free

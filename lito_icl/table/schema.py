@@ -14,7 +14,7 @@ import pandas as pd
 from lito_icl.errors import LITOWarning
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, check_text, infer_column
-from lito_icl.table.relations import Relation
+from lito_icl.table.relations import Determines, Fixes, NeverBelow, OneHot, Relation
 from lito_icl.table.structure import learn_structure
 from lito_icl.table.unmodelled import Borrowed, Copy, Identifier
 
@@ -80,6 +80,10 @@ class Schema:
         rows = [found[str(label)] for label in self.header]
         return pd.DataFrame(rows, index=list(self.header), columns=["kind", "domain", "missing"])
 
+    def describe_relations(self) -> list[str]:
+        """What new rows are made to keep, for people."""
+        return [_describe_relation(relation, self.columns) for relation in self.relations]
+
     @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.names)
@@ -124,8 +128,9 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         raise ValueError("X has nothing to model: every column is constant, ignored or an id.")
     if ids := [c.name for c in unmodelled if isinstance(c, Identifier) and c.name not in given]:
         warnings.warn(
-            f"{ids} identify rows, so they are not modelled and new rows get fresh values. Drop "
-            "them before training a classifier, or set their kind if they are real features.",
+            f"Columns that identify rows are not modelled, and new rows get fresh values: {ids}. "
+            "Drop them before training a classifier. Set their kind to 'identifier' to confirm "
+            "this, or to another if they are real features.",
             LITOWarning,
             stacklevel=2,
         )
@@ -171,3 +176,24 @@ def _describe(column: Column | Identifier | Borrowed | Copy) -> tuple[str, str, 
             return "identifier", "fresh values", None
         case _:
             return "constant" if len(column.values) == 1 else "ignore", "real values", None
+
+
+def _describe_relation(relation: Relation, columns: tuple[Column, ...]) -> str:
+    def names(positions: tuple[int, ...]) -> str:
+        return ", ".join(columns[i].name for i in positions)
+
+    def cells(positions: tuple[int, ...], values: tuple[float, ...]) -> list[str]:
+        pairs = zip((columns[i] for i in positions), values, strict=True)
+        return [f"{c.name} = {c.spell(np.array([v]))[0] or 'missing'}" for c, v in pairs]
+
+    match relation:
+        case Fixes():
+            keys = " exactly when ".join(cells(relation.given, relation.keys))
+            then = ", ".join(cells(relation.then, relation.values))
+            return f"{keys} means {then}" if then else keys
+        case Determines():
+            return f"{names((relation.given,))} fixes {names(relation.then)}"
+        case OneHot():
+            return f"{names(relation.columns)} are one-hot"
+        case NeverBelow():
+            return f"{names((relation.upper,))} is never below {names(relation.lower)}"

@@ -136,21 +136,29 @@ def _functions(real: _Rows) -> Iterator[Determines]:
         if not 2 < sizes[given] <= n / 2:
             continue
         twins = real.first_rows(given)[real.codes[:, given]]
-        rows = np.flatnonzero(twins != np.arange(n))
-        twins = twins[rows]
-        among = real.glance(rows, twins)
-        then = [
+        repeated, missing = twins != np.arange(n), np.isnan(real.cells[:, given])
+        rows, gaps = np.flatnonzero(repeated & ~missing), np.flatnonzero(repeated & missing)
+        among = real.glance(rows, twins[rows])
+        fixed = [
             i
-            for i in real.agreeing(rows, twins, among[sizes[among] <= sizes[given]]).tolist()
+            for i in real.agreeing(rows, twins[rows], among[sizes[among] <= sizes[given]]).tolist()
             if i != given
             and i not in implied[given]
             and -np.log(real.counts[i][real.codes[rows, i]] / n).sum() >= real.threshold
         ]
-        if then:
-            for i in then:
-                implied[i].update([given, *then])
-            keys, *values = real.cells[np.ix_(_by_value(real, given), [given, *then])].T.tolist()
-            yield Determines(given, tuple(keys), tuple(then), tuple(map(tuple, values)))
+        # An age fixes its age group even if some ages are missing, which then fix nothing.
+        always = real.agreeing(gaps, twins[gaps], np.array(fixed, int)).tolist()
+        if always:
+            for i in always:
+                implied[i].update([given, *always])
+            yield _function(real, given, always, _by_value(real, given))
+        if where_known := [i for i in fixed if i not in always]:
+            yield _function(real, given, where_known, _by_value(real, given)[:-1])
+
+
+def _function(real: _Rows, given: int, then: list[int], rows: np.ndarray) -> Determines:
+    keys, *values = real.cells[rows[:, None], [given, *then]].T.tolist()
+    return Determines(given, tuple(keys), tuple(then), tuple(map(tuple, values)))
 
 
 def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]:

@@ -94,7 +94,7 @@ def test_a_dry_run_estimates_an_api_job_without_a_server(clean, output):
     pd.read_csv(clean).to_csv(clean, index_label="id")
     result = oversample(clean, output, *options)
     assert "tokens" in result.stdout
-    assert result.stderr.count("Warning: ['id'] identify rows") == 1
+    assert result.stderr.count("Warning: Columns that identify rows") == 1
 
 
 @pytest.mark.parametrize(
@@ -219,3 +219,14 @@ assert "Did you mean 'churn'?" in result.stderr
 assert not {{"sklearn", "torch", "openai"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_new_gaps_are_typed_like_the_real_ones(tmp_path, output):
+    lines = [
+        f"{i * 7.3:.1f},{' ' if i % 3 == 0 else i / 4},{'no' if i > 14 else 'yes'}"
+        for i in range(60)
+    ]
+    (path := tmp_path / "in.csv").write_text("\n".join(["age,total,churn", *lines]))
+    oversample(path, output, "--no-authenticate")
+    totals = set(pd.read_csv(output, dtype=str, keep_default_na=False)["total"][60:])
+    assert " " in totals and "" not in totals

@@ -176,3 +176,14 @@ def test_drafts_are_mended_in_their_free_cells_only(rng, share_free):
     assert (rows[:, 16:24].sum(axis=1) == 1).all()
     assert len(np.unique(rows[:, 24:33], axis=0)) <= 30
     assert (np.ptp(rows[:, 33:41], axis=1) == 0).all()
+
+
+def test_a_column_with_gaps_still_fixes_another(lito, rng):
+    age = rng.integers(20, 70, N).astype(float)
+    X, y = labelled({"age": np.where(rng.random(N) < 0.15, np.nan, age), "senior": age >= 50})
+    sampler = lito()
+    new = new_rows(sampler, X, y)
+    known = new.dropna(subset="age")
+    assert (known["senior"] == (known["age"] >= 50)).all()
+    assert set(new["senior"][new["age"].isna()]) == {True, False}
+    assert sampler.schema_.describe_relations() == ["age fixes senior"]
