@@ -29,9 +29,22 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def autocast(device: torch.device) -> AbstractContextManager[Any]:
+def autocast(device: torch.device, wanted: bool = True) -> AbstractContextManager[Any]:
     """Matrix products in bfloat16 where the hardware has it, else in float32."""
-    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()
+    if wanted and has_bfloat16(device):
+        return torch.autocast(device.type, torch.bfloat16)
+    return nullcontext()
+
+
+@contextmanager
+def one_thread(wanted: bool) -> Iterator[None]:
+    """On tiny operations, threads mostly wait for each other, at length on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if wanted else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager

@@ -32,7 +32,7 @@ class LocalBackend(BaseEstimator):
     encoding : {"cell", "text"}, default="cell"
         One token for each cell, which is quick, or rows spelled as text, as in the paper.
     device : str, default="auto"
-        "auto" is CUDA, then Apple's MPS, then the CPU.
+        "auto" is CUDA, then Apple's MPS, then the CPU. The narrow default model skips MPS.
     blocks : int, default=None
         How many of the model's transformer blocks to keep. None is one for the cell encoding
         and all for the text encoding.

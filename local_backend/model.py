@@ -9,17 +9,19 @@ import pandas as pd
 import torch
 
 from lito_icl.backend import Answer, Job
-from lito_icl.devices import autocast
+from lito_icl.devices import autocast, one_thread
 from lito_icl.table import Schema, Table
 from local_backend.backend import LocalBackend
 
 SHARE_OF_FREE_MEMORY = 0.25
+MOST_EXTRA_BYTES = 2**28
 
 
 class LocalModel(ABC):
     """An encoding supplies `fill`, `classify` and `attend`, each over one batch of cells."""
 
     patience = 200
+    is_tiny = False  # on a CPU, and too small to gain from threads or bfloat16
     schema: Schema
     device: torch.device
     bytes_per_row: int  # what a row takes while it is decoded
@@ -57,6 +59,10 @@ class LocalModel(ABC):
     def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each cell's importance to its row's label."""
 
+    def bytes_for(self, mask: np.ndarray) -> int:
+        """What a row takes beyond `bytes_per_row` while these blanks are filled."""
+        return 0
+
     def generate(self, label: int, n: int, seed: int) -> Answer:
         blank = self.schema.cells(np.full((n, len(self.schema.columns)), np.nan))
         return self.impute(blank, np.ones(blank.shape, bool), label, seed)
@@ -65,7 +71,7 @@ class LocalModel(ABC):
         def fill(cells: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             return self.fill(cells, mask, label, rng)
 
-        filled = self._in_batches(fill, seed, rows.to_numpy(), mask)
+        filled = self._in_batches(fill, seed, rows.to_numpy(), mask, extra=self.bytes_for(mask))
         return Answer(self.schema.cells(filled, rows.index))
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
@@ -77,11 +83,13 @@ class LocalModel(ABC):
         return Answer(self.schema.cells(scores, rows.index))
 
     def _in_batches(
-        self, work: Callable[..., np.ndarray], seed: int, *arrays: np.ndarray
+        self, work: Callable[..., np.ndarray], seed: int, *arrays: np.ndarray, extra: int = 0
     ) -> np.ndarray:
-        rng, size = np.random.default_rng(seed), max(1, self._memory() // self.bytes_per_row)
+        size = max(1, min(self._memory() // self.bytes_per_row, MOST_EXTRA_BYTES // max(extra, 1)))
+        rng = np.random.default_rng(seed)
         starts = range(0, len(arrays[0]), size)
-        with torch.inference_mode(), autocast(self.device):
+        tiny = self.is_tiny
+        with torch.inference_mode(), one_thread(tiny), autocast(self.device, not tiny):
             return np.concatenate([work(*(a[i : i + size] for a in arrays), rng) for i in starts])
 
     def _memory(self) -> int:

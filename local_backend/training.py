@@ -22,6 +22,7 @@ class Plan:
     batch_size: int
     class_power: float = 0.5  # classes are drawn in proportion to this power of their size
     decays: bool = True  # warm up and then decay, or keep the learning rate constant
+    bfloat16: bool = True  # where the hardware has it
 
     def class_prior(self, class_counts: np.ndarray) -> np.ndarray:
         weights = class_counts**self.class_power
@@ -54,7 +55,7 @@ def train(
         progress_bar("Training", plan.steps, "step", job.progress) as bar,
     ):
         for rows in _batches(labels, plan, rng):
-            with autocast(device):
+            with autocast(device, plan.bfloat16):
                 value = loss(rows, rng)
             value.backward()
             torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)

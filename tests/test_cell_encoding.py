@@ -91,7 +91,7 @@ def test_cached_decoding_matches_a_full_forward_pass(blocks):
 
 
 def test_an_uncut_block_computes_what_the_pretrained_one_does():
-    from local_backend.pretrained import load_pretrained
+    from lito_icl.pretrained import load_pretrained
 
     block = fitted(width=768, steps=1, learning_rate=1e-12).network.blocks[0]
     source = load_pretrained("distilbert/distilgpt2")[0].transformer.h[0]
@@ -113,12 +113,12 @@ def test_imputation_follows_the_cells_that_stay(blocks):
 
 
 def test_bfloat16_gives_nearly_the_same_verdicts(monkeypatch):
-    model = fitted(steps=30)
+    model = fitted(steps=30, width=144)
     monkeypatch.setattr("lito_icl.devices.has_bfloat16", lambda device: False)
     exact = model.predict_proba(TABLE.cells, 0).rows
     monkeypatch.setattr("lito_icl.devices.has_bfloat16", lambda device: True)
     assert 0 < (model.predict_proba(TABLE.cells, 0).rows - exact).abs().max(axis=None) < 0.05
-    sampler = LITO(LocalBackend(steps=10, blocks=2), method="borderline")
+    sampler = LITO(LocalBackend(steps=10, blocks=2, width=144), method="borderline")
     assert len(sampler.fit_resample(X, y)[0]) == 400
 
 
@@ -142,3 +142,27 @@ def test_many_classes_that_overlap_are_all_filled():
     noise = np.random.default_rng(0).normal(size=(len(labels), 2))
     _, y_res = LITO(LocalBackend(steps=100)).fit_resample(noise, labels)
     assert np.bincount(y_res).tolist() == [120] * 20
+
+
+def test_rows_do_not_depend_on_torchs_threads_or_default_dtype():
+    def rows(threads, dtype):
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
+        X_res, _ = LITO(LocalBackend(steps=30, device="cpu")).fit_resample(X, y)
+        assert torch.get_num_threads() == threads
+        return X_res
+
+    before = torch.get_num_threads()
+    try:
+        assert rows(1, torch.float32).equals(rows(2, torch.float64))
+    finally:
+        torch.set_num_threads(before)
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    GPT2LMHeadModel(GPT2Config(n_layer=1, n_embd=16, n_head=1)).save_pretrained(tmp_path)
+    with pytest.raises(OSError, match="tokenizer's files are missing"):
+        fitted(model=tmp_path)

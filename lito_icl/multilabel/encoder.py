@@ -5,13 +5,16 @@ import sqlite3
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoTokenizer, DistilBertModel
+from transformers import AutoConfig, DistilBertModel
 
+from lito_icl.errors import LITOWarning
+from lito_icl.pretrained import load_pretrained
 from lito_icl.progress import progress_bar
 
 TEXTS_PER_TOKENISER_CALL = 1024
@@ -28,16 +31,20 @@ class HeadlessDistilBert(DistilBertModel):
 
     _keys_to_ignore_on_load_unexpected = ("^vocab_", "classifier", "^qa_outputs")  # type: ignore[assignment]
 
+    @classmethod
+    def from_pretrained(cls, name: str, **options: Any) -> Any:  # type: ignore[override]
+        """Another architecture would load too, with random weights."""
+        if (kind := AutoConfig.from_pretrained(name, **options).model_type) != "distilbert":
+            raise ValueError(f"model must be a DistilBERT, but {name!r} is a {kind}.")
+        return super().from_pretrained(name, **options)
+
 
 class FrozenEncoder:
     """A DistilBERT without its last block, which is set aside for training to copy."""
 
     def __init__(self, name: str) -> None:
-        config = AutoConfig.from_pretrained(name)
-        if config.model_type != "distilbert":
-            raise ValueError(f"model must be a DistilBERT, but {name!r} is a {config.model_type}.")
-        self.tokeniser = AutoTokenizer.from_pretrained(name)
-        self.blocks = HeadlessDistilBert.from_pretrained(name, dtype=torch.float32).eval()
+        blocks, self.tokeniser = load_pretrained(name, HeadlessDistilBert)
+        self.blocks, config = blocks.eval(), blocks.config
         self.last_block = self.blocks.transformer.layer.pop(-1)
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         self.width: int = config.dim
@@ -58,6 +65,7 @@ class FrozenEncoder:
             warnings.warn(
                 f"{cut} of {len(texts)} texts are longer than the {self.max_tokens} tokens the "
                 "model can read. Only their beginnings are used.",
+                LITOWarning,
                 stacklevel=2,
             )
         return tokens

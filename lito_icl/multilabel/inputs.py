@@ -32,6 +32,11 @@ def check_labels(Y: Any, n_rows: int | None = None) -> np.ndarray:
             f"{layout}, but label {column_names(Y)[column]!r} holds "
             f"{values.item(row, column)!r} in row {row}."
         )
+    if (alike := column_names(Y).astype(str).str.strip().duplicated(keep=False)).any():
+        raise ValueError(
+            f"Y has a label twice: {column_names(Y)[alike].tolist()}. If a space follows the "
+            "comma between tags, use get_dummies(', ')."
+        )
     if not labels.any():
         raise ValueError("Y is all zeros: no row carries a label.")
     return labels

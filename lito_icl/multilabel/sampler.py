@@ -11,6 +11,7 @@ from pandas.api.types import is_float_dtype, is_object_dtype
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from lito_icl.errors import LITOWarning
 from lito_icl.multilabel.inputs import check_features, check_labels
 from lito_icl.multilabel.measures import imbalance_summary
 
@@ -56,6 +57,7 @@ class MultiLabelSampler(BaseEstimator, ABC):
         if len(kept) == len(labels) and not len(new.anchors):
             warnings.warn(
                 f"{type(self).__name__} found no row to add or remove, so the data is unchanged.",
+                LITOWarning,
                 stacklevel=2,
             )
         partners = np.concatenate([np.full(len(kept), -1), new.partners])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lito_icl.errors import LITOWarning
 from lito_icl.multilabel.inputs import check_between, check_choice, check_count
 from lito_icl.multilabel.measures import majority_labels, mean_ir, minority_labels, scumble
 from lito_icl.multilabel.neighbours import nearest_neighbours
@@ -23,11 +24,13 @@ class Undersampler(MultiLabelSampler):
         if vanished.any():
             warnings.warn(
                 f"{name} removed every row of label column(s) {np.flatnonzero(vanished).tolist()}.",
+                LITOWarning,
                 stacklevel=3,
             )
         if removed.mean() > 0.5:
             warnings.warn(
                 f"{name} removed {removed.sum()} of {len(Y)} rows. A higher threshold keeps more.",
+                LITOWarning,
                 stacklevel=3,
             )
         none = np.empty(0, int)

@@ -23,7 +23,7 @@ class Gaussian(nn.Module):
     def fit(self, scores: Tensor, labels: Tensor, weights: Tensor) -> None:
         rows, columns = scores.shape
         counts = torch.bincount(labels)[:, None]
-        means = torch.zeros(self.means.shape).index_add_(0, labels, scores) / counts
+        means = scores.new_zeros(self.means.shape).index_add_(0, labels, scores) / counts
         spread = (scores - means[labels]) * weights.sqrt()[:, None]
         covariance = (spread.T @ spread).double()
         # Correlations are trusted as far as there are rows for each column.

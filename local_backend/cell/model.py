@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lito_icl.backend import Job
-from lito_icl.devices import pick_device, seeded
+from lito_icl.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
 from local_backend.cell.bias import TRIAL_DRAFTS, least_bias
@@ -21,6 +21,7 @@ from local_backend.cell.vocabulary import Tokens, learn_tokens
 from local_backend.model import LocalModel
 
 CPU = torch.device("cpu")
+NARROW = 128  # the widest network that counts as tiny
 EVEN_AT = 40  # minority rows with which the network and the Gaussian have an equal say
 
 
@@ -29,8 +30,11 @@ class CellModel(LocalModel):
 
     def __init__(self, table: Table, vocabulary: list[Tokens], network: Network, device: str):
         self.schema, self.vocabulary = table.schema, vocabulary
-        self.device = pick_device(device)
-        self.network = network.to(self.device).eval()
+        self.device, narrow = pick_device(device), network.shape.width <= NARROW
+        if narrow and device == "auto" and self.device.type == "mps":
+            self.device = CPU  # too little work in each operation to be worth sending there
+        self.is_tiny = narrow and self.device == CPU
+        self.network = network.to(self.device, torch.float32).eval()
         self.tokens = network.tensor(self._encode(table.cells.to_numpy()))
         self.labels = table.labels
         self.gaussian_share = 1 / (1 + math.sqrt(minority_rows(table) / EVEN_AT))
@@ -43,8 +47,9 @@ class CellModel(LocalModel):
         with seeded(job.seed, CPU):
             network = inherit(backend, vocabulary, table.schema.label)
         model = cls(table, vocabulary, network, backend.device)
-        fit_network(network, model.tokens, backend, table, job)
-        model._give_every_class_a_chance(np.random.default_rng(job.seed))
+        with one_thread(model.is_tiny):
+            fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)
+            model._give_every_class_a_chance(np.random.default_rng(job.seed))
         return model
 
     @classmethod
@@ -75,6 +80,10 @@ class CellModel(LocalModel):
             cells[mask[:, i], i] = tokens.decode(drawn[mask[:, i], i], rng)
         return cells
 
+    def bytes_for(self, mask: np.ndarray) -> int:
+        """Rows with blanks of their own need regressions of their own."""
+        return 0 if (mask == mask[0]).all() else 16 * mask.shape[1] * int(mask.sum(axis=1).max())
+
     def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._verdicts(self.network.tensor(self._encode(cells))).softmax(1).cpu().numpy()
 
@@ -100,10 +109,8 @@ class CellModel(LocalModel):
     @torch.no_grad()
     def _give_every_class_a_chance(self, rng: np.random.Generator) -> None:
         """Raise the logit of a class that its neighbours outvote nearly everywhere."""
-        blank, classes = (
-            np.ones((TRIAL_DRAFTS, len(self.vocabulary)), bool),
-            self.network.shape.classes,
-        )
+        blank = np.ones((TRIAL_DRAFTS, len(self.vocabulary)), bool)
+        classes = self.network.shape.classes
         drafts = (self._draw(np.zeros(blank.shape, int), blank, c, rng) for c in range(classes))
         verdicts = torch.stack([self._verdicts(tokens) for tokens in drafts])
         self.network.class_bias.copy_(least_bias(verdicts))

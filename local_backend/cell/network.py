@@ -74,7 +74,8 @@ class Network(nn.Module):
         self.gaussian = Gaussian(shape.classes, columns)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.scores.device, non_blocking=True)
+        # Only CUDA has taken its copy of the array by the time that such a call returns.
+        return torch.from_numpy(array).to(self.scores.device, non_blocking=self.scores.is_cuda)
 
     def scores_of(self, tokens: Tensor) -> Tensor:
         """[rows, columns] to the same."""

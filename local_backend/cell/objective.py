@@ -1,6 +1,7 @@
 """What the network is trained to do, and for how long."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -38,7 +39,7 @@ def row_weights(backend: LocalBackend, table: Table) -> np.ndarray:
 
 
 def fit_network(
-    network: Network, tokens: Tensor, backend: LocalBackend, table: Table, job: Job
+    network: Network, tokens: Tensor, backend: LocalBackend, table: Table, job: Job, bfloat16: bool
 ) -> None:
     """Each step shuffles the columns, then asks for cells and labels from those before them."""
     plan, width, tensor = plan_for(backend, table), tokens.shape[1], network.tensor
@@ -76,4 +77,4 @@ def fit_network(
         {"params": list(network.parameters(recurse=False)), "lr": rate},
         {"params": list(network.blocks.parameters()), "lr": block_rate},
     ]
-    train(network, groups, loss, table.labels, plan, job)
+    train(network, groups, loss, table.labels, replace(plan, bfloat16=bfloat16), job)

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lito_icl.pretrained import load_pretrained
 from lito_icl.table import Category
 from local_backend.backend import LocalBackend
 from local_backend.cell.blocks import HEAD_WIDTH
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.vocabulary import Tokens
-from local_backend.pretrained import load_pretrained
 
 WIDTH = 64
 LONGEST_TEXT = 64  # characters of a name or value that shape its first embedding

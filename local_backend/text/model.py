@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from lito_icl.backend import Job
 from lito_icl.devices import pick_device
+from lito_icl.pretrained import load_pretrained
 from lito_icl.table import Table
 from lito_icl.table.columns import fingerprints
 from local_backend.backend import LocalBackend
 from local_backend.model import LocalModel
-from local_backend.pretrained import load_pretrained
 from local_backend.text.decoding import complete, score_endings
 from local_backend.text.grammar import Grammar
 from local_backend.text.network import cut_down, export, rebuild

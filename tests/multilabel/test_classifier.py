@@ -125,7 +125,7 @@ def test_the_default_is_mlsmote_where_it_has_work(make):
     default = make(random_state=3).fit(X, Y)
     named = make(random_state=3, sampler=MLSMOTE(random_state=3)).fit(X, Y)
     assert np.array_equal(default.predict_proba(X), named.predict_proba(X))
-    assert make().fit(X, Y[["a", "a"]]).sampler_ is None
+    assert make().fit(X, Y[["a", "a"]].to_numpy()).sampler_ is None
 
 
 @pytest.mark.parametrize("sampler", ["auto", None])

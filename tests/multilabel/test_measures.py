@@ -79,3 +79,8 @@ def test_counts_keep_the_label_names():
 def test_bad_labels_name_the_cause(Y, cause):
     with pytest.raises(ValueError, match=cause):
         mean_ir(Y)
+
+
+def test_tags_split_at_the_wrong_separator_are_refused():
+    with pytest.raises(ValueError, match="a label twice"):
+        mean_ir(pd.Series(["late, lost", "lost"]).str.get_dummies(","))

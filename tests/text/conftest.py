@@ -6,7 +6,7 @@ transformers = pytest.importorskip("transformers")
 
 @pytest.fixture(scope="session")
 def tokenizer():
-    from local_backend.pretrained import load_pretrained
+    from lito_icl.pretrained import load_pretrained
 
     return load_pretrained("distilbert/distilgpt2")[1]
 

@@ -9,8 +9,8 @@ import torch
 
 from lito_icl import LocalBackend
 from lito_icl.backend import Job
+from lito_icl.pretrained import load_pretrained
 from lito_icl.table import learn_table
-from local_backend.pretrained import load_pretrained
 
 X = pd.DataFrame({"home town": ["New York", "Oslo", "Oslo"], "pet": ["cat", "cat", "guinea pig"]})
 y = pd.Series(["yes", "yes later on", "no"], name="final answer")
