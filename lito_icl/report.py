@@ -43,6 +43,8 @@ class Report:
         if self.rejected:
             reasons = [f"{reason} ({count:,})" for reason, count in self.rejected.most_common()]
             lines.append(f"Rejected: {', '.join(reasons)}.")
+        if self.spare > 0:
+            lines.append(f"Good, but no longer needed: {self.spare:,}.")
         if self.repeats:
             lines.append(f"{self.repeats:,} new rows repeat others: the table leaves no choice.")
         if self.usage.requests or self.usage.cached_replies:

@@ -73,7 +73,7 @@ class LITO(BaseOverSampler):
     report_ : Report
         The last call's rows asked for, accepted and rejected by reason, time, tokens and cost.
     rejected_ : tuple
-        ``(X, y)`` of up to 1,000 drafts a class that authentication turned down.
+        ``(X, y)`` of up to 1,000 drafts per class that failed authentication.
 
     References
     ----------
@@ -139,7 +139,7 @@ class LITO(BaseOverSampler):
         return self._fit_resample(X, y)
 
     def sample(self, label: Any, n: int) -> Any:
-        """`n` more rows of a class, unlike any returned before, without fitting again."""
+        """`n` more rows of a class, without fitting again."""
         check_is_fitted(self, "schema_")
         start, classes = time.perf_counter(), self.schema_.label
         if not isinstance(n, Integral) or n < 0:
@@ -188,6 +188,13 @@ class LITO(BaseOverSampler):
 
     def _prepare(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
         self._validate_params()
+        if isinstance(self.backend, type) or hasattr(self.backend, "predict"):
+            raise ValueError(
+                f"backend must be an object such as LocalBackend(), not {self.backend!r}. A "
+                "classifier can be passed as authenticate."
+            )
+        for stale in ("report_", "provenance_", "rejected_"):
+            self.__dict__.pop(stale, None)
         frame, labels, self._containers = as_frames(X, y)
         table = learn_table(frame, labels, self.kinds)
         named = all(isinstance(name, str) for name in frame.columns)
@@ -233,15 +240,13 @@ class LITO(BaseOverSampler):
             self._fit_models(replace(run.job, wanted=wanted))
             self.report_.model_seconds = time.perf_counter() - fitting
         new = run.draw(wanted, self.progress)
-        self.rejected_ = new.refused
+        X_refused, y_refused = new.refused
+        restore_X, restore_y = self._containers.restore_X, self._containers.restore_y
+        self.rejected_ = restore_X(X_refused), restore_y(y_refused)
         self.report_.seconds = time.perf_counter() - start
         if new.failure:
-            raise ShortfallError(
-                f"{new.failure}\n{self.report_}",
-                self._containers.restore_X(new.X),
-                self._containers.restore_y(new.y),
-                self.report_,
-            )
+            message = f"{new.failure}\n{self.report_}"
+            raise ShortfallError(message, restore_X(new.X), restore_y(new.y), self.report_)
         return new
 
     def _fit_models(self, job: Job) -> None:

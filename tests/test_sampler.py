@@ -23,6 +23,7 @@ from tests.backends import QuickBackend
 from tests.tables import mixed_table
 
 METHODS = pytest.mark.parametrize("method", ["conditional", "borderline"])
+BY_BILL = make_pipeline(make_column_transformer((StandardScaler(), ["bill"])), LogisticRegression())
 
 
 def three_classes():
@@ -110,7 +111,9 @@ def test_grid_search_over_a_pipeline():
     "judge",
     [
         LogisticRegression(),
-        make_pipeline(make_column_transformer((StandardScaler(), ["bill"])), LogisticRegression()),
+        LogisticRegression(class_weight={"churn": 3, "stay": 1}),
+        BY_BILL,
+        GridSearchCV(BY_BILL, {"logisticregression__C": [1]}, cv=2),
     ],
 )
 def test_a_classifier_can_authenticate(judge):
@@ -158,3 +161,29 @@ def test_borderline_blanks_a_cell_that_is_out_of_bounds_at_once():
     assert too_old.mean() > 0.5
     assert set(new.cells_imputed[too_old]) == {1, 2}
     assert set(new.cells_imputed[~too_old]) == {1}
+
+
+def test_a_judge_with_class_weights_is_no_more_lenient():
+    X, y = mixed_table(common=600, rare=30)
+    X = X[["bill"]] + np.random.default_rng(0).normal(0, 40, (len(X), 1))
+
+    def lowest_bill(class_weight):
+        sampler = LITO(QuickBackend(), authenticate=LogisticRegression(class_weight=class_weight))
+        return sampler.fit_resample(X, y)[0].bill[len(X) :].min()
+
+    assert lowest_bill("balanced") == pytest.approx(lowest_bill(None), abs=3)
+
+
+@pytest.mark.parametrize("backend", [LogisticRegression(), QuickBackend])
+def test_what_is_no_backend_is_named(backend):
+    with pytest.raises(ValueError, match="backend must be"):
+        LITO(backend).fit_resample(*mixed_table())
+
+
+def test_results_keep_the_inputs_form_and_do_not_outlive_their_table():
+    X, y = three_classes()
+    sampler = LITO(QuickBackend())
+    sampler.fit_resample(X, y)
+    assert all(isinstance(part, np.ndarray) for part in sampler.rejected_)
+    sampler.fit(X[50:], y[50:])
+    assert not {"report_", "provenance_", "rejected_"} & set(vars(sampler))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.ensemble import (
     AdaBoostClassifier,
     HistGradientBoostingClassifier,
@@ -49,20 +48,6 @@ def paper_classifiers(n_classes: int) -> dict[str, Any]:
         classifiers["forest"] = RandomForestClassifier(n_estimators=100, max_depth=8)
         classifiers["boosted"] = _boosted().set_params(max_iter=100, max_depth=5)
     return classifiers
-
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """A clone in which every random state left open is `seed`."""
-    estimator = clone(estimator, safe=False)
-    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    unset = [name for name in settings if name.endswith("random_state") and settings[name] is None]
-    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
-
-
-def parts(estimator: Any, kind: type) -> list[Any]:
-    """The estimator itself and all that it wraps, as far as they are of `kind`."""
-    wrapped = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
-    return [part for part in (estimator, *wrapped) if isinstance(part, kind)]
 
 
 def weight_parameter(classifier: Any) -> str | None:

@@ -11,7 +11,7 @@ from imblearn.over_sampling import RandomOverSampler
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from lito_icl.evaluation.classifiers import parts, seeded
+from lito_icl.estimators import parts, seeded
 from lito_icl.evaluation.interpolation import Coordinates, smote
 from lito_icl.table import Category, learn_table
 from lito_icl.table.features import feature_encoder

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import mutual_info_score
 
 from lito_icl.evaluation.measures import BRIER, MEASURES, RECALLS, Interval, interval
 from lito_icl.evaluation.quality import QUALITIES
@@ -100,15 +101,17 @@ class Evaluation:
     ) -> "Figure":
         """Histograms of a class's real and new rows in the first split.
 
-        By default: the best sampler, the smallest class it added to, and 12 columns that vary.
+        By default: the best sampler, the smallest class it added to, and the 12 columns that say
+        most about that class.
         """
         method, schema = self._with_rows(method), self._example.schema
         new = self._example.new[method]
         added_to = self.counts.iloc[np.unique(new.labels)]
         label = added_to.idxmin() if label is None else label
         position = schema.label.texts.index(find_name(label, map(str, added_to.index), "label"))
-        real, new = self._example.real.of(position), new.of(position)
-        names = _most_varied(real.cells, new.cells) if columns is None else columns
+        real = self._example.real
+        names = _most_telling(real.cells, real.labels == position) if columns is None else columns
+        real, new = real.of(position), new.of(position)
         found = [
             schema.columns[schema.names.index(find_name(n, schema.names, "columns"))] for n in names
         ]
@@ -181,10 +184,11 @@ def _plots() -> ModuleType:
     return plots
 
 
-def _most_varied(real: pd.DataFrame, new: pd.DataFrame, most: int = 12) -> list[str]:
+def _most_telling(cells: pd.DataFrame, in_class: np.ndarray, most: int = 12) -> list[str]:
     """In the table's order."""
-    sameness = pd.concat([real, new]).apply(lambda cells: cells.value_counts(dropna=False).max())
-    return list(real.columns.intersection(sameness.nsmallest(most).index, sort=False))
+    bins = (8 * cells.rank(pct=True)).round().fillna(-1).astype(int)
+    information = bins.apply(lambda column: mutual_info_score(in_class, column))
+    return list(cells.columns.intersection(information.nlargest(most).index, sort=False))
 
 
 def _stack(by_split: list[dict[tuple[str, str], Any]], columns: Any) -> pd.DataFrame:

@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from lito_icl.errors import LITOWarning, ShortfallError
-from lito_icl.evaluation.classifiers import choose_classifiers, parts, seeded
+from lito_icl.estimators import parts, seeded
+from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
 from lito_icl.evaluation.splits import Split, make_splits

@@ -67,7 +67,7 @@ class Evidence:
         if ranking.high >= LARGE:
             return "too few", (
                 f"{method} showed no clear gain, but {rare:,} minority rows in {splits} splits "
-                f"are too few to tell: {change}."
+                f"are too few to tell: {change}{'; try more splits' if splits < 5 else ''}."
             )
         return "no gain", f"{method} showed no clear gain: {change}."
 
