@@ -7,7 +7,16 @@ from torch.nn import functional as F
 
 from local_backend.cell.network import Network
 
-ANCHOR = 0.6  # how far a guess leans; 0 is the class's mean and 1 a real row
+LEANS = {2: 0.9, 100: 0.6}  # by how many times a class is outnumbered
+
+
+def leans(class_counts: np.ndarray) -> list[float]:
+    """How far each class's guesses lean: 0 is the class's mean and 1 a real row.
+
+    The more new rows a real one must stand for, the farther from it they range.
+    """
+    outnumbered = np.log(class_counts.max() / class_counts)
+    return np.interp(outnumbered, np.log(list(LEANS)), list(LEANS.values())).tolist()
 
 
 def decode(
@@ -16,6 +25,7 @@ def decode(
     mask: np.ndarray,
     label: int,
     anchors: Tensor,
+    lean: float,
     rng: np.random.Generator,
 ) -> Tensor:
     """The `known` tokens [rows, columns], with those under the mask drawn for the class.
@@ -28,7 +38,7 @@ def decode(
     tokens, hidden = tensor(known), tensor(mask)
     context = network.read(tokens, hidden * width + tensor(np.arange(width)))
     context.hide(F.pad(hidden, (1, 0)))
-    centres = torch.lerp(network.gaussian.means[label], anchors, ANCHOR)
+    centres = torch.lerp(network.gaussian.means[label], anchors, lean)
     deviations = (network.scores_of(tokens) - centres) * ~hidden
 
     # Rows with the same blanks share their regressions.
@@ -36,7 +46,7 @@ def decode(
     blanks = mask[: 1 if alike else n, order]
     blanks_first = np.argsort(~blanks, axis=1, kind="stable")[:, : blanks.sum(axis=1).max()]
     slopes, variances = network.gaussian.regressions(tensor(order[blanks_first]))
-    variances, turns = variances * (1 - ANCHOR**2), tensor(blanks.cumsum(axis=1) - 1)
+    variances, turns = variances * (1 - lean**2), tensor(blanks.cumsum(axis=1) - 1)
 
     labels = tokens.new_full((1,), label)
     for place, i in enumerate(order.tolist()):

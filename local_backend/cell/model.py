@@ -13,7 +13,7 @@ from lito_icl.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
 from local_backend.cell.bias import TRIAL_DRAFTS, least_bias
-from local_backend.cell.decoding import decode
+from local_backend.cell.decoding import decode, leans
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.objective import fit_network, minority_rows, row_weights
 from local_backend.cell.start import inherit
@@ -22,6 +22,7 @@ from local_backend.model import LocalModel
 
 CPU = torch.device("cpu")
 NARROW = 128  # the widest network that counts as tiny
+PRIOR_KEPT = 0.1  # of the log class sizes, so that a draft on the border goes to the larger class
 EVEN_AT = 40  # minority rows with which the network and the Gaussian have an equal say
 
 
@@ -36,7 +37,7 @@ class CellModel(LocalModel):
         self.is_tiny = narrow and self.device == CPU
         self.network = network.to(self.device, torch.float32).eval()
         self.tokens = network.tensor(self._encode(table.cells.to_numpy()))
-        self.labels = table.labels
+        self.labels, self.leans = table.labels, leans(table.class_counts)
         self.gaussian_share = 1 / (1 + math.sqrt(minority_rows(table) / EVEN_AT))
         width, cached = network.shape.width, (network.shape.blocks - 1) * len(vocabulary)
         self.bytes_per_row = 4 * width * (8 + 4 * cached) + 32 * len(vocabulary)
@@ -49,6 +50,7 @@ class CellModel(LocalModel):
         model = cls(table, vocabulary, network, backend.device)
         with one_thread(model.is_tiny):
             fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)
+            network.class_bias.copy_(PRIOR_KEPT * torch.tensor(table.class_counts).log())
             model._give_every_class_a_chance(np.random.default_rng(job.seed))
         return model
 
@@ -97,7 +99,7 @@ class CellModel(LocalModel):
     ) -> Tensor:
         real = self.network.tensor(rng.choice(np.flatnonzero(self.labels == label), len(mask)))
         anchors = self.network.scores_of(self.tokens[real])
-        return decode(self.network, known, mask, label, anchors, rng)
+        return decode(self.network, known, mask, label, anchors, self.leans[label], rng)
 
     def _verdicts(self, tokens: Tensor) -> Tensor:
         """The network's class logits, steadied by the Gaussian's as far as real rows are few."""
@@ -113,7 +115,7 @@ class CellModel(LocalModel):
         classes = self.network.shape.classes
         drafts = (self._draw(np.zeros(blank.shape, int), blank, c, rng) for c in range(classes))
         verdicts = torch.stack([self._verdicts(tokens) for tokens in drafts])
-        self.network.class_bias.copy_(least_bias(verdicts))
+        self.network.class_bias.add_(least_bias(verdicts))
 
     def _encode(self, cells: np.ndarray) -> np.ndarray:
         return np.column_stack([t.encode(c) for t, c in zip(self.vocabulary, cells.T, strict=True)])
