@@ -1,5 +1,7 @@
 """The `lito` command. Modules here import pandas and the like inside functions, for quick help."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -31,6 +33,7 @@ for function in (oversample, evaluate, prompts, clear_cache):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a second tidying torch away
     try:
         sys.exit(app(prog_name="lito", standalone_mode=False))
     except typer.TyperException as error:  # typer would draw a usage text and a box around it
