@@ -18,7 +18,7 @@ import pandas as pd
 from lito_icl import LITO, LocalBackend
 
 MINORITY = 500
-SIZES = ["1500x30", "30000x30", "300000x30", "30000x20", "30000x200"]
+SIZES = ["30000x30", "300000x30", "30000x20", "30000x200"]
 
 
 def generated(rows, width, minority=MINORITY):
