@@ -8,15 +8,18 @@ from torch.nn import functional as F
 from local_backend.cell.network import Network
 
 LEANS = {2: 0.9, 100: 0.6}  # by how many times a class is outnumbered
+HALF_LEAN_AT = 15  # real rows of a class
 
 
 def leans(class_counts: np.ndarray) -> list[float]:
     """How far each class's guesses lean: 0 is the class's mean and 1 a real row.
 
-    The more new rows a real one must stand for, the farther from it they range.
+    The more new rows a real one must stand for, the farther from it they range. A handful of
+    rows say little about a class's shape, so they count for less still.
     """
     outnumbered = np.log(class_counts.max() / class_counts)
-    return np.interp(outnumbered, np.log(list(LEANS)), list(LEANS.values())).tolist()
+    most = np.interp(outnumbered, np.log(list(LEANS)), list(LEANS.values()))
+    return (most * class_counts / (class_counts + HALF_LEAN_AT)).tolist()
 
 
 def decode(

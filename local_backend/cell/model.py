@@ -1,6 +1,5 @@
 """The fitted cell encoding: cells in, tokens through the network, cells out."""
 
-import math
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -22,8 +21,8 @@ from local_backend.model import LocalModel
 
 CPU = torch.device("cpu")
 NARROW = 128  # the widest network that counts as tiny
-PRIOR_KEPT = 0.1  # of the log class sizes, so that a draft on the border goes to the larger class
-EVEN_AT = 40  # minority rows with which the network and the Gaussian have an equal say
+PRIOR_KEPT = 0.2  # of the log class sizes, by the network: a toss-up goes to the larger class
+EVEN_AT = 100  # minority rows with which the network and the Gaussian have an equal say
 
 
 class CellModel(LocalModel):
@@ -38,7 +37,7 @@ class CellModel(LocalModel):
         self.network = network.to(self.device, torch.float32).eval()
         self.tokens = network.tensor(self._encode(table.cells.to_numpy()))
         self.labels, self.leans = table.labels, leans(table.class_counts)
-        self.gaussian_share = 1 / (1 + math.sqrt(minority_rows(table) / EVEN_AT))
+        self.gaussian_share = EVEN_AT / (EVEN_AT + minority_rows(table))
         width, cached = network.shape.width, (network.shape.blocks - 1) * len(vocabulary)
         self.bytes_per_row = 4 * width * (8 + 4 * cached) + 32 * len(vocabulary)
 
@@ -50,7 +49,8 @@ class CellModel(LocalModel):
         model = cls(table, vocabulary, network, backend.device)
         with one_thread(model.is_tiny):
             fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)
-            network.class_bias.copy_(PRIOR_KEPT * torch.tensor(table.class_counts).log())
+            kept = PRIOR_KEPT * (1 - model.gaussian_share)
+            network.class_bias.copy_(kept * torch.tensor(table.class_counts).log())
             model._give_every_class_a_chance(np.random.default_rng(job.seed))
         return model
 
