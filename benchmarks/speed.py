@@ -84,6 +84,8 @@ def measure(tool, X, y, options):
         *_, figures = run_peer(options.peers_python, tool, X, y, FIRST_SEED, timeout=options.limit)
     except subprocess.TimeoutExpired:
         return {"stopped": options.limit}
+    except RuntimeError as error:  # CTGAN refuses missing numbers, for one
+        return {"failed": str(error).strip().splitlines()[-1][:80]}
     fit, sample = figures["fit_seconds"], figures["sample_seconds"]
     memory = figures["peak_memory_mb"]
     return {"fit": fit, "sample": sample, "whole": fit + sample, "memory": memory}
@@ -108,7 +110,7 @@ def main():
     add("--tables", nargs="+", choices=tables, default=tables)
     add("--tools", nargs="+", choices=[*METHODS, "command", *PEERS])
     add("--peers-python", type=os.path.abspath, help="a Python that has the peers")
-    add("--limit", type=float, default=300, help="seconds after which a peer's process is stopped")
+    add("--limit", type=float, default=400, help="seconds after which a peer's process is stopped")
     add("--results", type=Path, default=Path("speed.jsonl"))
     options = parser.parse_args()
     tools = options.tools or [*METHODS, "command", *(PEERS if options.peers_python else ())]
