@@ -1,0 +1,9 @@
+"""The ways to draft authenticated rows, written once for all backends."""
+
+from lito_icl.strategies.base import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafts, Strategy
+from lito_icl.strategies.borderline import Borderline
+from lito_icl.strategies.conditional import Conditional
+
+STRATEGIES: dict[str, type[Strategy]] = {"conditional": Conditional, "borderline": Borderline}
+
+__all__ = ["CONFIDENCE_FELL", "NOT_AUTHENTICATED", "STRATEGIES", "Drafts", "Strategy"]
