@@ -86,6 +86,9 @@ class Model(Judge, Protocol):
 
 
 class Backend(Protocol):
-    """Settings only, so that a sampler can be cloned and pickled."""
+    """Settings only, so that a sampler can be cloned and pickled.
+
+    An attribute `best_method` says what `method="auto"` is when it authenticates its own drafts.
+    """
 
     def fit(self, table: Table, job: Job) -> Model: ...

@@ -1,7 +1,7 @@
 """A fitted sampler's working state: the table, its models and what has been handed out."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,20 @@ from lito_icl.errors import BackendError
 from lito_icl.progress import progress_bar
 from lito_icl.quota import fill_quota
 from lito_icl.report import Report
-from lito_icl.strategies import CONFIDENCE_FELL, NOT_AUTHENTICATED, STRATEGIES, Drafts
+from lito_icl.strategies import (
+    CONFIDENCE_FELL,
+    NOT_AUTHENTICATED,
+    STRATEGIES,
+    Drafts,
+    Strategy,
+    Verdicts,
+)
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
 
 ORIGINS = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
 AUTHENTICATION_REMEDY = (
-    "The features may say little about this class. Try the other method, another "
+    "The features may say little about this class. Try another method, another "
     "authenticator, or authenticate=False."
 )
 COPY_REMEDY = "The model keeps repeating itself. Ask for fewer rows or try another model."
@@ -44,6 +51,7 @@ class Run:
     validator: Validator
     model: Model | None = None
     judge: Judge | None = None
+    verdicts: Verdicts | None = None  # on the real rows, for the mixed method
     draws: int = 0  # calls so far, so that each has its own random stream
     issued: int = 0  # new rows so far, so that identifiers stay distinct
     report: Report = field(default_factory=Report)
@@ -56,12 +64,7 @@ class Run:
         failure = None
         with progress_bar("Sampling", sum(wanted.values()), "row", progress) as bar:
             for label, count in wanted.items():
-                assert self.model is not None
-                rng = np.random.default_rng([self.job.seed, self.draws, label])
-                strategy = STRATEGIES[self.job.method](
-                    self.table, self.model, self.judge, self.validator, self.job, label, rng,
-                    self.report,
-                )  # fmt: skip
+                strategy = self._strategy(label)
                 goal = self.report.accepted + count
                 try:
                     for cells, origins in fill_quota(strategy, count):
@@ -80,6 +83,15 @@ class Run:
         self.issued += len(X)
         origins = _stack([drafts.origins for drafts in accepted], list(ORIGINS)).astype(ORIGINS)
         return Outcome(X, y, origins.reset_index(drop=True), rejected, failure)
+
+    def _strategy(self, label: int) -> Strategy:
+        assert self.model is not None
+        rng = np.random.default_rng([self.job.seed, self.draws, label])
+        own: dict[str, Any] = {} if self.verdicts is None else {"verdicts": self.verdicts}
+        return STRATEGIES[self.job.method](
+            self.table, self.model, self.judge, self.validator, self.job, label, rng, self.report,
+            **own,
+        )  # fmt: skip
 
     def _decode(self, parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
         schema = self.table.schema

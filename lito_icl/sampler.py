@@ -22,7 +22,7 @@ from lito_icl.classifier_judge import ClassifierJudge
 from lito_icl.errors import LITOWarning, ShortfallError
 from lito_icl.report import Report
 from lito_icl.run import Outcome, Run
-from lito_icl.strategies import STRATEGIES
+from lito_icl.strategies import STRATEGIES, Verdicts
 from lito_icl.table import Table, Validator, learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.schema import find_name
@@ -38,8 +38,11 @@ class LITO(BaseOverSampler):
     ----------
     backend : LocalBackend or OpenAIBackend, default=None
         The language model. None is ``LocalBackend()``, so no row leaves the machine.
-    method : {"conditional", "borderline"}, default="conditional"
-        Generate whole rows (LITO-C), or convert real rows of other classes (LITO-B).
+    method : {"auto", "mixed", "conditional", "borderline"}, default="auto"
+        "conditional" generates whole rows (LITO-C) and "borderline" converts real rows of other
+        classes (LITO-B). "mixed" does both, and also redraws a few cells of real rows that pass
+        as the class. "auto" is "mixed" where the cell encoding authenticates its own drafts, as
+        by default, and otherwise "conditional".
     authenticate : bool, backend or classifier, default=True
         Who must name a draft's class for it to be kept. True is the backend itself.
     sampling_strategy : str, float, dict or callable, default="auto"
@@ -86,7 +89,7 @@ class LITO(BaseOverSampler):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseOverSampler._parameter_constraints,
         "backend": [HasMethods("fit"), None],
-        "method": [StrOptions(set(STRATEGIES))],
+        "method": [StrOptions({"auto", *STRATEGIES})],
         "authenticate": ["boolean", HasMethods("fit")],
         "step": [Interval(Integral, 1, None, closed="left"), None],
         "max_rounds": [Interval(Integral, 1, None, closed="left"), None],
@@ -101,7 +104,7 @@ class LITO(BaseOverSampler):
         self,
         backend: Backend | None = None,
         *,
-        method: str = "conditional",
+        method: str = "auto",
         authenticate: Any = True,
         sampling_strategy: Any = "auto",
         random_state: Any = 0,
@@ -219,16 +222,31 @@ class LITO(BaseOverSampler):
         if not isinstance(seed, Integral):  # None must not draw from NumPy's global state
             source = np.random.RandomState() if seed is None else check_random_state(seed)
             seed = source.randint(2**31)
+        judges_itself = not hasattr(self.authenticate, "fit") and bool(self.authenticate)
+        method = self._method(judges_itself)
         return Job(
             wanted,
-            method=self.method,
+            method=method,
             step=int(step),
             rounds=int(min(math.ceil(width / step), self.max_rounds or width)),
-            authenticates=not hasattr(self.authenticate, "fit") and bool(self.authenticate),
-            ranks=self.method == "borderline" and self.order == "importance",
+            authenticates=judges_itself,
+            ranks=method != "conditional" and self.order == "importance",
             seed=int(seed),
             progress=bool(self.progress),
         )
+
+    def _method(self, judges_itself: bool) -> str:
+        if self.method == "mixed" and not (judges_itself or hasattr(self.authenticate, "fit")):
+            raise ValueError("method='mixed' needs a judge, so authenticate cannot be False.")
+        if self.method != "auto":
+            return self.method
+        best = getattr(self._backend(), "best_method", "conditional")
+        return best if judges_itself else "conditional"
+
+    def _backend(self) -> Backend:
+        from lito_icl import LocalBackend
+
+        return LocalBackend() if self.backend is None else self.backend
 
     def _draw(self, wanted: dict[int, int], start: float) -> Outcome:
         run = self._run
@@ -251,18 +269,18 @@ class LITO(BaseOverSampler):
 
     def _fit_models(self, job: Job) -> None:
         """Fit what is not fitted yet; the judge first, since it may refuse the job."""
-        from lito_icl import LocalBackend
-
         run, judge = self._run, self.authenticate
         if run.judge is None and hasattr(judge, "predict"):
             run.judge = ClassifierJudge(judge, run.table, job.seed)
         elif run.judge is None and hasattr(judge, "fit"):
             run.judge = judge.fit(run.table, _judging(job))
         if run.model is None:
-            backend = LocalBackend() if self.backend is None else self.backend
-            run.model = backend.fit(run.table, job)
+            run.model = self._backend().fit(run.table, job)
         if job.authenticates:
             run.judge = run.model
+        if job.method == "mixed" and run.verdicts is None:
+            assert run.judge is not None
+            run.verdicts = Verdicts.of(run.table, run.judge, job.seed)
 
     def _provenance(self, origins: pd.DataFrame) -> pd.DataFrame:
         names = np.append(self._index.to_numpy(dtype=object), np.array([None]))  # -1 is no source

@@ -81,6 +81,11 @@ class LocalBackend(BaseEstimator):
         self.learning_rate = learning_rate
         self.recipe = recipe
 
+    @property
+    def best_method(self) -> str:
+        """The text encoding is too slow to judge every real row, as the mixed method does."""
+        return "mixed" if self.encoding == "cell" else "conditional"
+
     def fit(self, table: Table, job: Job) -> "LocalModel":
         with _BUILDING:
             return self._model_class().fit(self, table, job)

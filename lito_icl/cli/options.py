@@ -62,13 +62,15 @@ class Settings:
     """The sampler and its backend. An option left out keeps the library's default."""
 
     method: Annotated[
-        Literal["conditional", "borderline"],
+        Literal["auto", "mixed", "conditional", "borderline"],
         option(
             METHOD,
-            "conditional generates whole rows; borderline converts real rows of other classes.",
+            "conditional generates whole rows; borderline converts real rows of other classes; "
+            "mixed does both and varies real rows too. auto is mixed with the default model, "
+            "and otherwise conditional.",
             metavar="NAME",
         ),
-    ] = "conditional"
+    ] = "auto"
     authenticate: Annotated[
         bool, option(METHOD, "Keep only drafts that the model assigns to their class.")
     ] = True

@@ -170,6 +170,11 @@ class OpenAIBackend(BaseEstimator):
     def prepare(self, table: Table, job: Job, connect: bool = False) -> ChatModel:
         """A model with a checked copy of these settings, whatever the job's size."""
         self._validate_params()
+        if job.method == "mixed":
+            raise ValueError(
+                "The mixed method has every real row judged, so it is not offered over an API. "
+                "Use the conditional or the borderline method."
+            )
         if self.client_factory and (self.base_url or self.api_key_env):
             raise ValueError("With client_factory, set the URL and the key on your own client.")
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):

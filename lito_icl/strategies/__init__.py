@@ -3,7 +3,12 @@
 from lito_icl.strategies.base import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafts, Strategy
 from lito_icl.strategies.borderline import Borderline
 from lito_icl.strategies.conditional import Conditional
+from lito_icl.strategies.mixed import Mixed, Verdicts
 
-STRATEGIES: dict[str, type[Strategy]] = {"conditional": Conditional, "borderline": Borderline}
+STRATEGIES: dict[str, type[Strategy]] = {
+    "mixed": Mixed,
+    "conditional": Conditional,
+    "borderline": Borderline,
+}
 
-__all__ = ["CONFIDENCE_FELL", "NOT_AUTHENTICATED", "STRATEGIES", "Drafts", "Strategy"]
+__all__ = ["CONFIDENCE_FELL", "NOT_AUTHENTICATED", "STRATEGIES", "Drafts", "Strategy", "Verdicts"]

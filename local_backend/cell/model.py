@@ -1,6 +1,7 @@
 """The fitted cell encoding: cells in, tokens through the network, cells out."""
 
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,33 +12,30 @@ from lito_icl.backend import Job
 from lito_icl.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
-from local_backend.cell.bias import TRIAL_DRAFTS, least_bias
 from local_backend.cell.decoding import decode, leans
+from local_backend.cell.judge import TRIAL_DRAFTS, Judge
 from local_backend.cell.network import Network, Shape
-from local_backend.cell.objective import fit_network, minority_rows, row_weights
+from local_backend.cell.objective import fit_network, row_weights
 from local_backend.cell.start import inherit
 from local_backend.cell.vocabulary import Tokens, learn_tokens
 from local_backend.model import LocalModel
 
 CPU = torch.device("cpu")
 NARROW = 128  # the widest network that counts as tiny
-PRIOR_KEPT = 0.2  # of the log class sizes, by the network: a toss-up goes to the larger class
-EVEN_AT = 100  # minority rows with which the network and the Gaussian have an equal say
 
 
 class CellModel(LocalModel):
     batch_bytes = 2**24  # larger batches fall out of the processor's cache
 
     def __init__(self, table: Table, vocabulary: list[Tokens], network: Network, device: str):
-        self.schema, self.vocabulary = table.schema, vocabulary
+        self.table, self.schema, self.vocabulary = table, table.schema, vocabulary
         self.device, narrow = pick_device(device), network.shape.width <= NARROW
         if narrow and device == "auto" and self.device.type == "mps":
             self.device = CPU  # too little work in each operation to be worth sending there
         self.is_tiny = narrow and self.device == CPU
         self.network = network.to(self.device, torch.float32).eval()
         self.tokens = network.tensor(self._encode(table.cells.to_numpy()))
-        self.labels, self.leans = table.labels, leans(table.class_counts)
-        self.gaussian_share = EVEN_AT / (EVEN_AT + minority_rows(table))
+        self.leans = leans(table.class_counts)
         width, cached = network.shape.width, (network.shape.blocks - 1) * len(vocabulary)
         self.bytes_per_row = 4 * width * (8 + 4 * cached) + 32 * len(vocabulary)
 
@@ -49,9 +47,6 @@ class CellModel(LocalModel):
         model = cls(table, vocabulary, network, backend.device)
         with one_thread(model.is_tiny):
             fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)
-            kept = PRIOR_KEPT * (1 - model.gaussian_share)
-            network.class_bias.copy_(kept * torch.tensor(table.class_counts).log())
-            model._give_every_class_a_chance(np.random.default_rng(job.seed))
         return model
 
     @classmethod
@@ -65,7 +60,7 @@ class CellModel(LocalModel):
         vocabulary = _vocabulary(backend, table)
         with seeded(0, CPU):
             network = Network(vocabulary, Shape(**settings))
-        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
         return cls(table, vocabulary, network, backend.device)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -76,7 +71,10 @@ class CellModel(LocalModel):
         self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
     ) -> np.ndarray:
         known = np.zeros(mask.shape, int) if mask.all() else self._encode(cells)
-        drawn = self._draw(known, mask, label, rng).cpu().numpy()
+        real = rng.choice(np.flatnonzero(self.table.labels == label), len(mask))
+        anchors = self.network.scores_of(self.tokens[self.network.tensor(real)])
+        lean = self.leans[label]
+        drawn = decode(self.network, known, mask, label, anchors, lean, rng).cpu().numpy()
         cells = np.array(cells, order="F")
         for i, tokens in enumerate(self.vocabulary):
             cells[mask[:, i], i] = tokens.decode(drawn[mask[:, i], i], rng)
@@ -87,35 +85,26 @@ class CellModel(LocalModel):
         return 0 if (mask == mask[0]).all() else 16 * mask.shape[1] * int(mask.sum(axis=1).max())
 
     def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._verdicts(self.network.tensor(self._encode(cells))).softmax(1).cpu().numpy()
+        return self._logits(self._judge, cells).softmax(1).cpu().numpy()
 
     def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The paper's equation 5: attention from the label's question, summed over heads."""
         context = self.network.read(self.network.tensor(self._encode(cells)))
         return context.attention(self.network.questions[-1])[:, 1:].sum(2).cpu().numpy()
 
-    def _draw(
-        self, known: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator
-    ) -> Tensor:
-        real = self.network.tensor(rng.choice(np.flatnonzero(self.labels == label), len(mask)))
-        anchors = self.network.scores_of(self.tokens[real])
-        return decode(self.network, known, mask, label, anchors, self.leans[label], rng)
+    @cached_property
+    def _judge(self) -> Judge:
+        """It follows from the network and the table alone, so it need not be saved."""
+        rng = np.random.default_rng(0)
+        judge = Judge(self.network, self.table, rng)
+        blank = np.full((TRIAL_DRAFTS, len(self.vocabulary)), np.nan)
+        classes = range(self.network.shape.classes)
+        drafts = (self.fill(blank, np.isnan(blank), label, rng) for label in classes)
+        judge.give_every_class_a_chance(torch.stack([self._logits(judge, d) for d in drafts]))
+        return judge
 
-    def _verdicts(self, tokens: Tensor) -> Tensor:
-        """The network's class logits, steadied by the Gaussian's as far as real rows are few."""
-        network = self.network
-        learned = network.label_logits(network.read(tokens).attend(network.questions[-1:]))[:, 0]
-        linear = network.gaussian.class_logits(network.scores_of(tokens))
-        return torch.lerp(learned, linear, self.gaussian_share) + network.class_bias
-
-    @torch.no_grad()
-    def _give_every_class_a_chance(self, rng: np.random.Generator) -> None:
-        """Raise the logit of a class that its neighbours outvote nearly everywhere."""
-        blank = np.ones((TRIAL_DRAFTS, len(self.vocabulary)), bool)
-        classes = self.network.shape.classes
-        drafts = (self._draw(np.zeros(blank.shape, int), blank, c, rng) for c in range(classes))
-        verdicts = torch.stack([self._verdicts(tokens) for tokens in drafts])
-        self.network.class_bias.add_(least_bias(verdicts))
+    def _logits(self, judge: Judge, cells: np.ndarray) -> Tensor:
+        return judge.logits(cells, self.network.tensor(self._encode(cells)))
 
     def _encode(self, cells: np.ndarray) -> np.ndarray:
         return np.column_stack([t.encode(c) for t, c in zip(self.vocabulary, cells.T, strict=True)])

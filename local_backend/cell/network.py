@@ -40,7 +40,6 @@ class Network(nn.Module):
     real: Tensor  # the places in a flattened [columns, tokens] that are not padding
     offsets: Tensor  # [columns], of each column's tokens in the whole vocabulary
     words: Tensor  # [columns, tokens, width], from the pretrained embeddings
-    class_bias: Tensor  # [classes], added when authenticating
 
     def __init__(self, vocabulary: list[Tokens], shape: Shape) -> None:
         super().__init__()
@@ -59,7 +58,6 @@ class Network(nn.Module):
             self.register_buffer(name, value, persistent=False)
         _, tokens, features = self.basis.shape
         self.register_buffer("words", torch.zeros(columns, tokens, width))
-        self.register_buffer("class_bias", torch.zeros(shape.classes))
         self.embedding_map = nn.Parameter(torch.zeros(columns, features, width))
         self.head_map = nn.Parameter(torch.zeros(columns, features, width))
         self.questions = nn.Parameter(torch.zeros(columns + 1, width))  # the label's comes last

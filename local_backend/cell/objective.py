@@ -22,13 +22,9 @@ CELL_QUESTIONS, LABEL_QUESTIONS = 12, 4  # asked of each row in a step
 LABEL_WEIGHT = 0.5
 
 
-def minority_rows(table: Table) -> int:
-    """The rows outside the largest class, which limit what can be learnt."""
-    return int(table.class_counts.sum() - table.class_counts.max())
-
-
 def plan_for(backend: LocalBackend, table: Table) -> Plan:
-    steps = min(MOST_STEPS, FEWEST_STEPS + STEPS_PER_ROOT_ROW * math.sqrt(minority_rows(table)))
+    minority_rows = table.class_counts.sum() - table.class_counts.max()  # limit what can be learnt
+    steps = min(MOST_STEPS, FEWEST_STEPS + STEPS_PER_ROOT_ROW * math.sqrt(minority_rows))
     return Plan(backend.steps or round(steps), backend.batch_size or BATCH_SIZE)
 
 

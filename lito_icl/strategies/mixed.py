@@ -1,0 +1,92 @@
+"""The mixed method: variants of real rows, beside borderline and conditional drafts."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.backend import Judge
+from lito_icl.strategies.base import Drafts, Strategy
+from lito_icl.strategies.borderline import Borderline
+from lito_icl.strategies.conditional import Conditional
+from lito_icl.table import Table
+
+REDRAWN = 0.2  # of a variant's cells
+HALF_VARIANTS_AT = 200  # real rows that pass as the class
+MOST_VARIANTS = 0.9  # the other drafts go on where a table has few variants to give
+HALF_BORDERLINE_AT = 10  # real rows of the class
+MOST_ODDS = 100
+JUDGED_AT_ONCE = 20_000
+
+
+class Verdicts(NamedTuple):
+    """For each real row, the class that the judge names (-1 if none) and its probability."""
+
+    labels: np.ndarray
+    confidence: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, judge: Judge, seed: int) -> Self:
+        n = len(table.cells)
+        verdicts = cls(np.full(n, -1), np.zeros(n))
+        for start in range(0, n, JUDGED_AT_ONCE):
+            rows = table.cells.iloc[start : start + JUDGED_AT_ONCE]
+            chances = judge.predict_proba(rows, seed).rows.dropna()
+            chances = chances[chances.index.isin(rows.index)]
+            verdicts.labels[chances.index] = chances.idxmax(axis="columns")
+            verdicts.confidence[chances.index] = chances.max(axis="columns")
+        return verdicts
+
+
+@dataclass(kw_only=True)
+class Variants(Borderline):
+    """Redraws a few random cells of real rows that pass as the class, whatever their label.
+
+    Where classes overlap, a flexible classifier tells generated rows from real ones by their small
+    faults, and learns that in place of the class. A variant has hardly any.
+    """
+
+    sources: np.ndarray
+    odds: np.ndarray
+
+    def __post_init__(self) -> None:
+        step = math.ceil(REDRAWN * len(self.table.schema.columns))
+        self.job = replace(self.job, step=step, rounds=1, ranks=False)
+
+    def _next_sources(self, n: int) -> np.ndarray:
+        return self.rng.choice(self.sources, n, p=self.odds / self.odds.sum())
+
+
+@dataclass(kw_only=True)
+class Mixed(Strategy):
+    """The more real rows pass as the class, the more of its drafts are variants of them.
+
+    The rest are conditional, or borderline as far as the class has too few rows to show its range.
+    """
+
+    verdicts: Verdicts
+
+    def __post_init__(self) -> None:
+        shared = {field.name: getattr(self, field.name) for field in fields(Strategy)}
+        sources = np.flatnonzero(self.verdicts.labels == self.label)
+        confidence = self.verdicts.confidence[sources]
+        odds = confidence / (1 - confidence).clip(min=1 / MOST_ODDS)
+        self._parts = [
+            Variants(**shared, sources=sources, odds=odds),
+            Borderline(**shared),
+            Conditional(**shared),
+        ]
+        variants = min(MOST_VARIANTS, len(sources) / (len(sources) + HALF_VARIANTS_AT))
+        borderline = HALF_BORDERLINE_AT / (HALF_BORDERLINE_AT + self.table.class_counts[self.label])
+        self._shares = [variants, (1 - variants) * borderline, (1 - variants) * (1 - borderline)]
+
+    def draft(self, n: int) -> list[Drafts]:
+        counts = self.rng.multinomial(n, self._shares).tolist()
+        drafts = [
+            d for part, k in zip(self._parts, counts, strict=True) if k for d in part.draft(k)
+        ]
+        cells, origins = (pd.concat(part) for part in zip(*drafts, strict=True))
+        turns = self.rng.permutation(len(cells))  # so that cutting the surplus favours no part
+        return [Drafts(cells.set_axis(turns), origins.set_axis(turns))]
