@@ -1,10 +1,9 @@
-"""The cell encoding's authenticator: the network, the Gaussian and a forest vote on the class.
+"""The cell encoding's authenticator: the network and a forest vote on each row's class.
 
 Alone, the network is sure of far more than a handful of rare rows can show.
 """
 
 import numpy as np
-import torch
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -13,61 +12,20 @@ from torch import Tensor
 from lito_icl.table import Table
 from local_backend.cell.network import Network
 
-VOTES = {"network": 1 / 6, "gaussian": 1 / 6, "forest": 2 / 3}
-DOUBT = 0.04  # shared among the classes' probabilities, so that no voter has a veto
-PRIOR_KEPT = 0.15  # of the log class sizes: a toss-up goes to the larger class
-TREES = 40
+FOREST_SHARE = 0.8  # of the vote
+DOUBT = 0.04  # spread over the classes' probabilities, so that neither voter has a veto
+TREES = 80
 FOREST_ROWS = 6000  # the most that it learns from, with an equal allowance for each class
-
-TRIAL_DRAFTS = 200  # of each class
-LEAST_PASSING = 0.1
-BIAS_ROUNDS = 30
 
 
 class Judge:
-    def __init__(self, network: Network, table: Table, rng: np.random.Generator) -> None:
-        self.network, self.forest = network, Forest(table, rng)
-        self.bias = network.tensor(PRIOR_KEPT * np.log(table.class_counts, dtype=np.float32))
+    """Takes each row twice: as cells, and as the network's tokens."""
 
-    def logits(self, cells: np.ndarray, tokens: Tensor) -> Tensor:
-        """[rows, classes], for rows given both as cells and as tokens."""
-        network = self.network
-        attended = network.read(tokens).attend(network.questions[-1:])
-        chances = {
-            "network": network.label_logits(attended)[:, 0].softmax(1),
-            "gaussian": network.gaussian.class_logits(network.scores_of(tokens)).softmax(1),
-            "forest": network.tensor(self.forest.chances(cells)),
-        }
-        doubt = DOUBT / len(self.bias)
-        return sum((VOTES[name] * (chances[name] + doubt).log() for name in VOTES), self.bias)
-
-    def give_every_class_a_chance(self, trials: Tensor) -> None:
-        """Where classes overlap heavily, one may be the likeliest nowhere: raise it.
-
-        `trials` holds logits: [classes, drafts of that class, classes].
-        """
-        classes = len(trials)
-        passing = min(LEAST_PASSING, 0.5 / classes)  # identical classes could all reach 1 / classes
-        is_own = torch.eye(classes, dtype=torch.bool, device=trials.device)[:, None]
-        own, rivals = trials.diagonal(dim1=0, dim2=2).T, trials.masked_fill(is_own, -torch.inf)
-        raised = trials.new_zeros(classes)
-        for _ in range(BIAS_ROUNDS):  # raising one class takes drafts from another
-            deficits = (rivals + raised).amax(2) - own
-            raised = raised.maximum(deficits.quantile(passing, dim=1) + 0.01)  # a tie does not pass
-        self.bias = self.bias + raised
-
-
-class Forest:
-    """Extremely randomised trees, which find the sharp edges that the other two blur."""
-
-    def __init__(self, table: Table, rng: np.random.Generator) -> None:
-        self.counts = table.class_counts.clip(max=FOREST_ROWS // len(table.class_counts))
-        rows = np.concatenate(
-            [
-                rng.choice(np.flatnonzero(table.labels == label), count, replace=False)
-                for label, count in enumerate(self.counts)
-            ]
-        )
+    def __init__(self, network: Network, table: Table, tokens: Tensor, rng: np.random.Generator):
+        classes = len(table.class_counts)
+        members = (np.flatnonzero(table.labels == label) for label in range(classes))
+        rows = np.concatenate([rng.permutation(m)[: FOREST_ROWS // classes] for m in members])
+        self.network, self.counts = network, np.bincount(table.labels[rows])
         trees = ExtraTreesClassifier(
             TREES,
             min_samples_leaf=2,
@@ -76,10 +34,20 @@ class Forest:
             n_jobs=1,  # votes summed in another order would round differently
         )
         # Trees work in float32, which is too coarse for timestamps until they are scaled.
-        self.model = make_pipeline(MinMaxScaler(clip=True), trees)
-        self.model.fit(table.cells.to_numpy()[rows], table.labels[rows])
+        self.forest = make_pipeline(MinMaxScaler(clip=True), trees)
+        features = self._features(table.cells.to_numpy()[rows], tokens[network.tensor(rows)])
+        self.forest.fit(features, table.labels[rows])
 
-    def chances(self, cells: np.ndarray) -> np.ndarray:
-        """Class probabilities, as if all classes were equally common."""
-        odds = self.model.predict_proba(cells) / self.counts + 1e-3 / self.counts.sum()
-        return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
+    def logits(self, cells: np.ndarray, tokens: Tensor) -> np.ndarray:
+        """[rows, classes], as if all classes were equally common."""
+        network, doubt = self.network, DOUBT / len(self.counts)
+        attended = network.read(tokens).attend(network.questions[-1:])
+        learned = network.label_logits(attended)[:, 0].softmax(1).cpu().numpy()
+        odds = self.forest.predict_proba(self._features(cells, tokens)) / self.counts
+        voted = odds / odds.sum(axis=1, keepdims=True)
+        return FOREST_SHARE * np.log(voted + doubt) + (1 - FOREST_SHARE) * np.log(learned + doubt)
+
+    def _features(self, cells: np.ndarray, tokens: Tensor) -> np.ndarray:
+        """The Gaussian's class logits let a tree cut across several columns at once."""
+        linear = self.network.gaussian.class_logits(self.network.scores_of(tokens))
+        return np.hstack([cells, (linear - linear.mean(1, keepdim=True)).cpu().numpy()])

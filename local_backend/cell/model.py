@@ -6,14 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.special import softmax
 
 from lito_icl.backend import Job
 from lito_icl.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
+from local_backend.cell.bias import TRIAL_DRAFTS, class_bias
 from local_backend.cell.decoding import decode, leans
-from local_backend.cell.judge import TRIAL_DRAFTS, Judge
+from local_backend.cell.judge import Judge
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.objective import fit_network, row_weights
 from local_backend.cell.start import inherit
@@ -85,26 +86,27 @@ class CellModel(LocalModel):
         return 0 if (mask == mask[0]).all() else 16 * mask.shape[1] * int(mask.sum(axis=1).max())
 
     def classify(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._logits(self._judge, cells).softmax(1).cpu().numpy()
+        return softmax(self._logits(cells) + self._bias, axis=1)
 
     def attend(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The paper's equation 5: attention from the label's question, summed over heads."""
         context = self.network.read(self.network.tensor(self._encode(cells)))
         return context.attention(self.network.questions[-1])[:, 1:].sum(2).cpu().numpy()
 
+    # These two follow from the network and the table alone, so they need not be saved.
     @cached_property
     def _judge(self) -> Judge:
-        """It follows from the network and the table alone, so it need not be saved."""
-        rng = np.random.default_rng(0)
-        judge = Judge(self.network, self.table, rng)
-        blank = np.full((TRIAL_DRAFTS, len(self.vocabulary)), np.nan)
-        classes = range(self.network.shape.classes)
-        drafts = (self.fill(blank, np.isnan(blank), label, rng) for label in classes)
-        judge.give_every_class_a_chance(torch.stack([self._logits(judge, d) for d in drafts]))
-        return judge
+        return Judge(self.network, self.table, self.tokens, np.random.default_rng(0))
 
-    def _logits(self, judge: Judge, cells: np.ndarray) -> Tensor:
-        return judge.logits(cells, self.network.tensor(self._encode(cells)))
+    @cached_property
+    def _bias(self) -> np.ndarray:
+        rng, counts = np.random.default_rng(0), self.table.class_counts
+        blank = np.full((TRIAL_DRAFTS, len(self.vocabulary)), np.nan)
+        drafts = (self.fill(blank, np.isnan(blank), label, rng) for label in range(len(counts)))
+        return class_bias(np.stack([self._logits(cells) for cells in drafts]), counts)
+
+    def _logits(self, cells: np.ndarray) -> np.ndarray:
+        return self._judge.logits(cells, self.network.tensor(self._encode(cells)))
 
     def _encode(self, cells: np.ndarray) -> np.ndarray:
         return np.column_stack([t.encode(c) for t, c in zip(self.vocabulary, cells.T, strict=True)])

@@ -1,0 +1,41 @@
+"""What is added to the judge's class logits, which decides who gets the rows in doubt.
+
+It is set from trial drafts, whose logits are [classes, drafts of that class, classes].
+"""
+
+import numpy as np
+
+TRIAL_DRAFTS = 200  # of each class
+PRIOR_KEPT = {0.2: 0.15, 0.45: 0.8}  # of the log class sizes, by the rare classes' confusion
+LEAST_PASSING = 0.1
+ROUNDS = 30
+
+
+def class_bias(trials: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
+    """A toss-up goes to the larger class, the more so where rare classes overlap each other.
+
+    Filling one of those then blurs the others, and costs a classifier its ranking of them.
+    """
+    kept = np.interp(_confusion(trials, class_counts), list(PRIOR_KEPT), list(PRIOR_KEPT.values()))
+    prior = kept * np.log(class_counts)
+    return prior + _least_raise(trials + prior)
+
+
+def _confusion(trials: np.ndarray, class_counts: np.ndarray) -> float:
+    """How often a rare class's draft is taken for another rare class."""
+    named, classes, largest = trials.argmax(2), np.arange(len(trials)), class_counts.argmax()
+    confused = ((named != classes[:, None]) & (named != largest)).mean(1)
+    return float(np.average(confused, weights=class_counts * (classes != largest)))
+
+
+def _least_raise(trials: np.ndarray) -> np.ndarray:
+    """What lets some drafts pass of a class that is the likeliest nowhere; mostly zeros."""
+    classes = len(trials)
+    passing = min(LEAST_PASSING, 0.5 / classes)  # identical classes could all reach 1 / classes
+    is_own = np.eye(classes, dtype=bool)[:, None]
+    own, rivals = trials.diagonal(axis1=0, axis2=2).T, np.where(is_own, -np.inf, trials)
+    raised = np.zeros(classes)
+    for _ in range(ROUNDS):  # raising one class takes drafts from another
+        deficits = (rivals + raised).max(2) - own
+        raised = np.maximum(raised, np.quantile(deficits, passing, axis=1) + 0.01)  # ties fail
+    return raised
