@@ -140,7 +140,7 @@ def parse(arguments):
     add("--great-steps", type=int, help="cap be_great's training, which takes hours on a CPU")
     add("--summary", action="store_true", help="run nothing")
     options = parser.parse_args(arguments)
-    usual = ["real", "none", "smote", "borderline-smote", "lito-c", "lito-b"]
+    usual = ["real", "none", "smote", "borderline-smote", "lito", "lito-c", "lito-b"]
     usual += ["ctgan", "tvae", "argn"] if options.peers_python else []
     options.methods = options.methods or (ABLATION if options.ablation else usual)
     options.tables = options.tables or (

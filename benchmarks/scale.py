@@ -55,7 +55,7 @@ def measure(rows, width, method):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--method", default="conditional")
+    parser.add_argument("--method", default="auto")
     parser.add_argument("--sizes", nargs="+", default=SIZES, metavar="ROWSxCOLUMNS")
     options = parser.parse_args()
     print("| Rows | Columns | New rows | CPU seconds | Peak GB |\n" + "| ---: " * 5 + "|")

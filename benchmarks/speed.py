@@ -1,7 +1,7 @@
 """Time LITO beside its peers: fit, sample, the whole call and peak memory, each in a fresh process.
 
     python benchmarks/speed.py DATA --peers-python peers/bin/python
-    python benchmarks/speed.py --tables small wide long --tools conditional command
+    python benchmarks/speed.py --tables small wide long --tools mixed command
 
 The paper's six tables are cut to their extreme ratios; small, wide and long are generated. Times
 are wall times with every tool's default threads. They leave imports out, except that `command` is
@@ -29,7 +29,7 @@ from scale import generated
 
 from lito_icl import LITO, LocalBackend
 
-METHODS, PEERS = ("conditional", "borderline"), ("argn", "ctgan", "great")
+METHODS, PEERS = ("mixed", "conditional", "borderline"), ("argn", "ctgan", "great")
 GENERATED = {"small": (200, 8, 15), "wide": (3000, 200, 100), "long": (100_000, 12, 500)}
 
 
@@ -95,9 +95,9 @@ def summarise(results):
     results = pd.DataFrame(results).set_index(["table", "tool"])
     print(results.round(1).to_string(na_rep=""))
     whole = results["whole"].unstack().reindex(protocol.PAPER_TABLES).dropna(axis="columns")
-    if "conditional" in whole:
-        ratios = np.exp(np.log(whole.div(whole["conditional"], axis="index")).mean())
-        print("\nTime over conditional's, as a geometric mean of the paper's tables:")
+    if "mixed" in whole:
+        ratios = np.exp(np.log(whole.div(whole["mixed"], axis="index")).mean())
+        print("\nTime over the default's, as a geometric mean of the paper's tables:")
         print(ratios.round(2).to_string())
 
 

@@ -280,7 +280,7 @@ class LITO(BaseOverSampler):
             run.judge = run.model
         if job.method == "mixed" and run.verdicts is None:
             assert run.judge is not None
-            run.verdicts = Verdicts.of(run.table, run.judge, job.seed)
+            run.verdicts = Verdicts.of(run.table, run.judge, job.seed, run.report)
 
     def _provenance(self, origins: pd.DataFrame) -> pd.DataFrame:
         names = np.append(self._index.to_numpy(dtype=object), np.array([None]))  # -1 is no source

@@ -14,7 +14,7 @@ from tests.tables import mixed_table
 
 torch = pytest.importorskip("torch")
 
-METHODS = pytest.mark.parametrize("method", ["conditional", "borderline"])
+METHODS = pytest.mark.parametrize("method", ["mixed", "conditional", "borderline"])
 X, y = mixed_table()
 TABLE = learn_table(X, y)
 
@@ -166,3 +166,17 @@ def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
     GPT2LMHeadModel(GPT2Config(n_layer=1, n_embd=16, n_head=1)).save_pretrained(tmp_path)
     with pytest.raises(OSError, match="tokenizer's files are missing"):
         fitted(model=tmp_path)
+
+
+def test_the_judge_finds_a_sharp_edge_from_few_rare_rows():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 6))).add_prefix("c")
+    new = LITO().fit(frame, frame.c0.between(0.5, 0.56)).sample(True, 500)
+    assert new.c0.between(0.45, 0.61).mean() > 0.9
+
+
+def test_rare_grades_that_overlap_each_other_keep_to_their_own_ends():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2000, 3)), columns=["a", "b", "c"])
+    grade = pd.qcut(frame.a + rng.normal(size=2000), [0, 0.02, 0.1, 0.35, 0.7, 0.92, 1], False)
+    lowest = LITO(LocalBackend(steps=100)).fit(frame, grade).sample(0, 500)
+    assert lowest.a.median() < frame.a[grade == 0].median()

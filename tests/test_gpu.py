@@ -25,7 +25,7 @@ def test_the_gpu_agrees_with_the_cpu(encoding):
     assert [str(check) for check in checks if not check.holds] == []
 
 
-@pytest.mark.parametrize("method", ["conditional", "borderline"])
+@pytest.mark.parametrize("method", ["mixed", "conditional", "borderline"])
 def test_balancing_leaves_the_gpus_random_state_alone(encoding, method):
     before = torch.cuda.get_rng_state()
     _, y_all = LITO(backend(encoding), method=method).fit_resample(X, y)

@@ -22,7 +22,7 @@ from lito_icl import LITO
 from tests.backends import QuickBackend
 from tests.tables import mixed_table
 
-METHODS = pytest.mark.parametrize("method", ["conditional", "borderline"])
+METHODS = pytest.mark.parametrize("method", ["mixed", "conditional", "borderline"])
 BY_BILL = make_pipeline(make_column_transformer((StandardScaler(), ["bill"])), LogisticRegression())
 
 

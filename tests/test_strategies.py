@@ -151,7 +151,7 @@ class Lossy(BaseEstimator):
         return self.spoil(self.model.importance(rows, seed), seed, damage=False)
 
 
-@pytest.mark.parametrize("method", ["conditional", "borderline"])
+@pytest.mark.parametrize("method", ["mixed", "conditional", "borderline"])
 def test_a_lossy_backend_still_gives_full_counts_of_valid_authenticated_rows(method):
     X, y = mixed_table()
     backend = Lossy()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Judge
+from lito_icl.report import Report
 from lito_icl.strategies.base import Drafts, Strategy
 from lito_icl.strategies.borderline import Borderline
 from lito_icl.strategies.conditional import Conditional
@@ -28,13 +29,14 @@ class Verdicts(NamedTuple):
     confidence: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, judge: Judge, seed: int) -> Self:
+    def of(cls, table: Table, judge: Judge, seed: int, report: Report) -> Self:
         n = len(table.cells)
         verdicts = cls(np.full(n, -1), np.zeros(n))
         for start in range(0, n, JUDGED_AT_ONCE):
             rows = table.cells.iloc[start : start + JUDGED_AT_ONCE]
-            chances = judge.predict_proba(rows, seed).rows.dropna()
-            chances = chances[chances.index.isin(rows.index)]
+            answer = judge.predict_proba(rows, seed)
+            report.usage += answer.usage
+            chances = answer.rows[answer.rows.index.isin(rows.index)].dropna()
             verdicts.labels[chances.index] = chances.idxmax(axis="columns")
             verdicts.confidence[chances.index] = chances.max(axis="columns")
         return verdicts

@@ -17,7 +17,7 @@ def class_bias(trials: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
     Filling one of those then blurs the others, and costs a classifier its ranking of them.
     """
     kept = np.interp(_confusion(trials, class_counts), list(PRIOR_KEPT), list(PRIOR_KEPT.values()))
-    prior = kept * np.log(class_counts)
+    prior = (kept * np.log(class_counts)).astype(trials.dtype)
     return prior + _least_raise(trials + prior)
 
 
@@ -34,7 +34,7 @@ def _least_raise(trials: np.ndarray) -> np.ndarray:
     passing = min(LEAST_PASSING, 0.5 / classes)  # identical classes could all reach 1 / classes
     is_own = np.eye(classes, dtype=bool)[:, None]
     own, rivals = trials.diagonal(axis1=0, axis2=2).T, np.where(is_own, -np.inf, trials)
-    raised = np.zeros(classes)
+    raised = np.zeros(classes, trials.dtype)
     for _ in range(ROUNDS):  # raising one class takes drafts from another
         deficits = (rivals + raised).max(2) - own
         raised = np.maximum(raised, np.quantile(deficits, passing, axis=1) + 0.01)  # ties fail

@@ -5,7 +5,6 @@ Alone, the network is sure of far more than a handful of rare rows can show.
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from torch import Tensor
 
@@ -14,7 +13,8 @@ from local_backend.cell.network import Network
 
 FOREST_SHARE = 0.8  # of the vote
 DOUBT = 0.04  # spread over the classes' probabilities, so that neither voter has a veto
-TREES = 80
+MOST_TREES = 80
+TREES_BY_CLASSES = 4000  # each node holds a number for each class, so many classes get fewer trees
 FOREST_ROWS = 6000  # the most that it learns from, with an equal allowance for each class
 
 
@@ -26,24 +26,25 @@ class Judge:
         members = (np.flatnonzero(table.labels == label) for label in range(classes))
         rows = np.concatenate([rng.permutation(m)[: FOREST_ROWS // classes] for m in members])
         self.network, self.counts = network, np.bincount(table.labels[rows])
-        trees = ExtraTreesClassifier(
-            TREES,
+        features = self._features(table.cells.to_numpy()[rows], tokens[network.tensor(rows)])
+        # Trees work in float32, which is too coarse for timestamps until they are scaled.
+        self.scaler = MinMaxScaler(clip=True).fit(features)
+        forest = ExtraTreesClassifier(
+            min(MOST_TREES, TREES_BY_CLASSES // classes),
             min_samples_leaf=2,
             max_features=0.6,
             random_state=int(rng.integers(2**31)),
-            n_jobs=1,  # votes summed in another order would round differently
         )
-        # Trees work in float32, which is too coarse for timestamps until they are scaled.
-        self.forest = make_pipeline(MinMaxScaler(clip=True), trees)
-        features = self._features(table.cells.to_numpy()[rows], tokens[network.tensor(rows)])
-        self.forest.fit(features, table.labels[rows])
+        self.trees = forest.fit(self.scaler.transform(features), table.labels[rows]).estimators_
 
     def logits(self, cells: np.ndarray, tokens: Tensor) -> np.ndarray:
         """[rows, classes], as if all classes were equally common."""
         network, doubt = self.network, DOUBT / len(self.counts)
         attended = network.read(tokens).attend(network.questions[-1:])
         learned = network.label_logits(attended)[:, 0].softmax(1).cpu().numpy()
-        odds = self.forest.predict_proba(self._features(cells, tokens)) / self.counts
+        scaled = np.ascontiguousarray(self.scaler.transform(self._features(cells, tokens)), "f4")
+        # Asking through the forest takes several times as long on a small batch.
+        odds = sum(t.predict_proba(scaled, check_input=False) for t in self.trees) / self.counts
         voted = odds / odds.sum(axis=1, keepdims=True)
         return FOREST_SHARE * np.log(voted + doubt) + (1 - FOREST_SHARE) * np.log(learned + doubt)
 

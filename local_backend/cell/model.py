@@ -103,7 +103,7 @@ class CellModel(LocalModel):
         rng, counts = np.random.default_rng(0), self.table.class_counts
         blank = np.full((TRIAL_DRAFTS, len(self.vocabulary)), np.nan)
         drafts = (self.fill(blank, np.isnan(blank), label, rng) for label in range(len(counts)))
-        return class_bias(np.stack([self._logits(cells) for cells in drafts]), counts)
+        return class_bias(np.stack([self._logits(d).astype(np.float32) for d in drafts]), counts)
 
     def _logits(self, cells: np.ndarray) -> np.ndarray:
         return self._judge.logits(cells, self.network.tensor(self._encode(cells)))

@@ -28,7 +28,7 @@ def counts(path):
     return pd.read_csv(path)["churn"].value_counts().to_dict()
 
 
-@pytest.mark.parametrize("method", ["conditional", "borderline"])
+@pytest.mark.parametrize("method", ["mixed", "conditional", "borderline"])
 def test_real_rows_come_first_and_classes_end_level(clean, output, method):
     result = oversample(clean, output, "--method", method)
     assert output.read_bytes().startswith(clean.read_bytes())

@@ -82,7 +82,7 @@ def edit(folder, change):
     path.write_text(change(path.read_text()))
 
 
-@pytest.mark.parametrize("method", ["conditional", "borderline"])
+@pytest.mark.parametrize("method", ["mixed", "conditional", "borderline"])
 def test_every_dtype_comes_back(folder, method):
     y = Y.astype("category")
     original = saved(folder, X=every_dtype(), y=y, method=method, random_state=None)

@@ -36,7 +36,7 @@ def backend(request, monkeypatch):
     return QuickBackend()
 
 
-@pytest.fixture(params=["conditional", "borderline"])
+@pytest.fixture(params=["mixed", "conditional", "borderline"])
 def method(request):
     return request.param
 
@@ -44,6 +44,8 @@ def method(request):
 @pytest.fixture
 def lito(backend, method):
     """Makes a sampler, once for every backend and method."""
+    if method == "mixed" and isinstance(backend, OpenAIBackend):
+        pytest.skip("not offered over an API")
     return partial(LITO, backend, method=method, progress=False)
 
 
