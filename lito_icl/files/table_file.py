@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
@@ -62,11 +61,6 @@ def find_table(lines: Iterable[Line], header_line: int | None, dtype: Any) -> Ta
     _refuse_total(rows)
     notes = [f"header on line {number}"] if position else []
     return TableFile([str(name) for name in header], rows, None, notes)
-
-
-def folded(text: str) -> str:
-    """What is left of a name without its letter case, spacing and typography."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())
 
 
 def _is_filled(cell: Any) -> bool:

@@ -15,7 +15,7 @@ from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, 
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import has_rhythm, learn_precision, round_to
-from lito_icl.table.spelling import MOSTLY, is_blank, text_form
+from lito_icl.table.spelling import MOSTLY, folded, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
 KINDS = ("number", "date", "category", "identifier", "ignore")
@@ -105,10 +105,10 @@ def check_text(owner: str, values: Iterable[Any]) -> None:
 
 def _warn_of_lookalikes(name: str, levels: pd.Series) -> None:
     """They stay apart, since "mm" and "Mm" may well differ."""
-    plain = pd.Index([" ".join(str(level).casefold().split()) for level in levels])
+    plain = pd.Index([folded(str(level)) for level in levels])
     if (alike := plain.duplicated(keep=False)).any():
         warnings.warn(
-            f"{name!r} has values that differ only in letter case or spaces, such as "
+            f"{name!r} has values that differ only in letter case, spaces or typography, such as "
             f"{levels[plain == plain[alike][0]].tolist()}, and each is a category of its own. "
             "Spell them alike, or set the column's kind to 'category'.",
             LITOWarning,

@@ -1,5 +1,6 @@
 """Numbers and dates that arrived as text: reading them, and writing new ones the same way."""
 
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -115,3 +116,8 @@ def _date_forms_of_most(sample: pd.Series, layout: str) -> list[TextForm] | None
 
 def _is_mostly(alike: np.ndarray) -> bool:
     return bool(alike.sum() >= ENOUGH_VALUES and alike.mean() >= MOSTLY)
+
+
+def folded(text: str) -> str:
+    """What is left of a name without its letter case, spacing and typography."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())

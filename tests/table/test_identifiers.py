@@ -179,7 +179,7 @@ def test_a_kind_that_cannot_be_is_refused(rng, kinds, message):
         schema_of(columns, kinds=kinds)
 
 
-@pytest.mark.parametrize("twin", ["fiber Optic", "Fiber\u00a0optic"])
+@pytest.mark.parametrize("twin", ["fiber Optic", "Fiber\u00a0optic", "\ufb01ber optic"])
 def test_categories_that_look_alike_are_pointed_out(rng, twin):
     with pytest.warns(LITOWarning, match="'line' has values that differ only"):
         schema_of({"line": rng.choice(["DSL", "Fiber optic", twin], ROWS)})
