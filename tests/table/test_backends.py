@@ -15,6 +15,7 @@ def text_backend():
     return LocalBackend(encoding="text", blocks=1, steps=1, batch_size=2)
 
 
+@pytest.mark.parametrize("method", ["conditional", "borderline"])
 def test_awkward_cells_survive_the_text_encoding(text_backend, method, rng):
     n = 60
     words = {"a, b is\n{{ c }}": rng.choice(AWKWARD, n), "zip": rng.choice(["00501", "10", "1"], n)}
@@ -45,6 +46,7 @@ def test_rows_too_long_for_an_api_model(rng):
     assert not server.requests
 
 
+@pytest.mark.parametrize("method", ["conditional", "borderline"])
 def test_prompts_hold_no_identifier_and_few_of_many_levels(method, rng):
     n = 9000
     X, y = labelled(

@@ -81,8 +81,8 @@ def test_rows_pair_by_position(quick_lito, table, rng, index):
     assert new["signal"].mean() > 2
     sources = sampler.provenance_["source_row"].tolist()
     assert sources[:ROWS] == X.index.tolist()
-    possible = set(X.index[y == 0]) if sampler.method == "borderline" else {None}
-    assert set(sources[ROWS:]) <= possible
+    possible = {"conditional": [None], "borderline": X.index[y == 0], "mixed": [None, *X.index]}
+    assert set(sources[ROWS:]) <= set(possible[sampler.method])
 
 
 def check_labels(sampler, X, y, classes, dtype):
