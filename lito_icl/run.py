@@ -87,7 +87,7 @@ class Run:
     def _strategy(self, label: int) -> Strategy:
         assert self.model is not None
         rng = np.random.default_rng([self.job.seed, self.draws, label])
-        own: dict[str, Any] = {} if self.verdicts is None else {"verdicts": self.verdicts}
+        own: dict[str, Any] = {"verdicts": self.verdicts} if self.job.method == "mixed" else {}
         return STRATEGIES[self.job.method](
             self.table, self.model, self.judge, self.validator, self.job, label, rng, self.report,
             **own,

@@ -42,7 +42,7 @@ class LITO(BaseOverSampler):
         "conditional" generates whole rows (LITO-C) and "borderline" converts real rows of other
         classes (LITO-B). "mixed" does both, and also redraws a few cells of real rows that pass
         as the class. "auto" is "mixed" where the cell encoding authenticates its own drafts, as
-        by default, and otherwise "conditional".
+        by default, and otherwise "conditional". Only conditional rows keep no real row's cells.
     authenticate : bool, backend or classifier, default=True
         Who must name a draft's class for it to be kept. True is the backend itself.
     sampling_strategy : str, float, dict or callable, default="auto"
@@ -50,11 +50,12 @@ class LITO(BaseOverSampler):
     random_state : int, RandomState or None, default=0
         Fixed by default, so that an interrupted paid run resumes from its cache.
     step : int, default=None
-        Borderline: further columns blanked in each round, the paper's k. None is a quarter.
+        Borderline drafts: further columns blanked in each round, the paper's k.
+        None is a quarter.
     max_rounds : int, default=None
-        Borderline: the most rounds for one row. None goes on until every column was blanked.
+        Borderline drafts: the most rounds for one row. None goes on until all was blanked.
     order : {"importance", "random"}, default="importance"
-        Borderline: which columns are blanked first.
+        Borderline drafts: which columns are blanked first.
     kinds : dict, default=None
         Overrides inferred kinds, by column: "number", "date", "category", "identifier" or
         "ignore". For text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
@@ -222,26 +223,25 @@ class LITO(BaseOverSampler):
         if not isinstance(seed, Integral):  # None must not draw from NumPy's global state
             source = np.random.RandomState() if seed is None else check_random_state(seed)
             seed = source.randint(2**31)
-        judges_itself = not hasattr(self.authenticate, "fit") and bool(self.authenticate)
-        method = self._method(judges_itself)
-        return Job(
+        job = Job(
             wanted,
-            method=method,
             step=int(step),
             rounds=int(min(math.ceil(width / step), self.max_rounds or width)),
-            authenticates=judges_itself,
-            ranks=method != "conditional" and self.order == "importance",
+            authenticates=not hasattr(self.authenticate, "fit") and bool(self.authenticate),
             seed=int(seed),
             progress=bool(self.progress),
         )
+        return self._with_method(job)
 
-    def _method(self, judges_itself: bool) -> str:
-        if self.method == "mixed" and not (judges_itself or hasattr(self.authenticate, "fit")):
+    def _with_method(self, job: Job) -> Job:
+        method = self.method
+        if method == "mixed" and not (job.authenticates or hasattr(self.authenticate, "fit")):
             raise ValueError("method='mixed' needs a judge, so authenticate cannot be False.")
-        if self.method != "auto":
-            return self.method
-        best = getattr(self._backend(), "best_method", "conditional")
-        return best if judges_itself else "conditional"
+        if method == "auto":
+            best = getattr(self._backend(), "best_method", "conditional")
+            method = best if job.authenticates else "conditional"
+        ranks = method != "conditional" and self.order == "importance"
+        return replace(job, method=method, ranks=ranks)
 
     def _backend(self) -> Backend:
         from lito_icl import LocalBackend
@@ -280,7 +280,7 @@ class LITO(BaseOverSampler):
             run.judge = run.model
         if job.method == "mixed" and run.verdicts is None:
             assert run.judge is not None
-            run.verdicts = Verdicts.of(run.table, run.judge, job.seed, run.report)
+            run.verdicts = Verdicts.of(run.table, run.model, run.judge, job.seed, run.report)
 
     def _provenance(self, origins: pd.DataFrame) -> pd.DataFrame:
         names = np.append(self._index.to_numpy(dtype=object), np.array([None]))  # -1 is no source

@@ -63,7 +63,7 @@ def load_sampler(cls: type[Sampler], folder: str | Path, given: dict[str, Any]) 
         settings["backend"] = lito_icl.LocalBackend()  # what None stands for
     sampler = cls().set_params(**{name: new() for name, new in backends.items()} | settings | given)
     sampler._validate_params()
-    job = replace(job, progress=bool(sampler.progress))
+    job = sampler._with_method(replace(job, progress=bool(sampler.progress)))  # for a new backend
     run = Run(table, job, Validator(table, sampler.bounds, sampler.rule), **counters)
     run.validator.admitted = set(state["admitted"].tolist())
     for part, (kind, model_settings) in models.items():
@@ -85,8 +85,7 @@ def load_sampler(cls: type[Sampler], folder: str | Path, given: dict[str, Any]) 
 
 
 def _backend(sampler: "LITO", owner: str) -> Any:
-    backend = getattr(sampler, owner)
-    return lito_icl.LocalBackend() if backend is None else backend
+    return sampler._backend() if owner == "backend" else sampler.authenticate
 
 
 def _backend_class(name: str) -> Any:

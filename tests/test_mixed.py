@@ -78,6 +78,30 @@ def test_a_table_with_few_variants_to_give_is_still_filled_with_new_rows():
     assert not pd.concat([X.drop_duplicates(), new]).duplicated().any()
 
 
+def test_a_strict_rule_does_not_leave_the_class_to_a_few_real_rows():
+    X, y = overlapping(3000, 200)
+    sampler = LITO(QuickBackend(), method="mixed", rule=lambda d: (d.b > 1.3) & (d.c > 1.3))
+    assert len(sampler.fit(X, y).sample(True, 500)) == 500
+    assert len(variants_of(sampler)) < 50
+
+
+def test_only_rows_that_may_be_shared_reach_the_model(monkeypatch):
+    X, y = overlapping(400, 40)
+    monkeypatch.setattr(QuickModel, "shareable", np.arange(0, len(X), 2), raising=False)
+    sampler = LITO(QuickBackend(), method="mixed")
+    sampler.fit_resample(X, y)
+    assert len(variants_of(sampler))
+    assert set(new_origins(sampler).source_row.dropna() % 2) == {0}
+
+
+def test_auto_follows_the_backend_that_a_saved_sampler_is_loaded_with(tmp_path):
+    LITO().fit(*mixed_table()).save(tmp_path / "saved")
+    with ChatServer() as server:
+        loaded = LITO.load(tmp_path / "saved", backend=OpenAIBackend(base_url=server.url))
+        assert len(loaded.sample("churn", 5)) == 5
+    assert loaded.provenance_.source_row.isna().all()
+
+
 def test_it_needs_a_judge():
     with pytest.raises(ValueError, match="authenticate cannot be False"):
         LITO(QuickBackend(), method="mixed", authenticate=False).fit(*mixed_table())

@@ -35,6 +35,8 @@ def prompts(
 
     if settings.backend == "local":
         raise ValueError("Only --backend openai uses prompts.")
+    if settings.method == "mixed":
+        raise ValueError("The mixed method is not offered over an API, so it has no prompts.")
     data = source.read()
     sampler = replace(settings, backend="openai").sampler(data)
     backend, kinds = sampler.get_params()["backend"], sampler.kinds

@@ -24,6 +24,15 @@ class Drafts(NamedTuple):
     origins: pd.DataFrame
 
 
+def shareable_rows(table: Table, *models: Judge | None) -> np.ndarray:
+    """The positions of the real rows that all of the models may see."""
+    rows = np.arange(len(table.cells))
+    for model in models:
+        if (shareable := getattr(model, "shareable", None)) is not None:
+            rows = np.intersect1d(rows, shareable)
+    return rows
+
+
 @dataclass
 class Strategy:
     """Drafts rows of one class, entering every loss in the report."""

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Answer
-from lito_icl.strategies.base import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafts, Strategy
+from lito_icl.strategies.base import (
+    CONFIDENCE_FELL,
+    NOT_AUTHENTICATED,
+    Drafts,
+    Strategy,
+    shareable_rows,
+)
 
 
 @dataclass
@@ -23,10 +29,8 @@ class Borderline(Strategy):
         self._importance = np.full(self.table.cells.shape, np.nan, np.float32)
         self._untouched_confidence = np.full(len(self.table.cells), np.nan)
         self._queue = np.empty(0, int)
-        self._others = np.flatnonzero(self.table.labels != self.label)
-        for model in (self.model, self.judge):
-            if (shareable := getattr(model, "shareable", None)) is not None:
-                self._others = np.intersect1d(self._others, shareable)
+        shareable = shareable_rows(self.table, self.model, self.judge)
+        self._others = shareable[self.table.labels[shareable] != self.label]
         if not len(self._others):
             raise ValueError("No real row of another class may be shared; allow more real rows.")
 

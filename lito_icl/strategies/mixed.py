@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Judge
+from lito_icl.backend import Judge, Model
 from lito_icl.report import Report
-from lito_icl.strategies.base import Drafts, Strategy
+from lito_icl.strategies.base import Drafts, Strategy, shareable_rows
 from lito_icl.strategies.borderline import Borderline
 from lito_icl.strategies.conditional import Conditional
 from lito_icl.table import Table
 
-REDRAWN = 0.2  # of a variant's cells
+REDRAWN, FEWEST_REDRAWN = 0.2, 2  # of a variant's cells
 HALF_VARIANTS_AT = 200  # real rows that pass as the class
 MOST_VARIANTS = 0.9  # the other drafts go on where a table has few variants to give
 HALF_BORDERLINE_AT = 10  # real rows of the class
@@ -29,11 +29,11 @@ class Verdicts(NamedTuple):
     confidence: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, judge: Judge, seed: int, report: Report) -> Self:
-        n = len(table.cells)
+    def of(cls, table: Table, model: Model, judge: Judge, seed: int, report: Report) -> Self:
+        n, shareable = len(table.cells), shareable_rows(table, model, judge)
         verdicts = cls(np.full(n, -1), np.zeros(n))
-        for start in range(0, n, JUDGED_AT_ONCE):
-            rows = table.cells.iloc[start : start + JUDGED_AT_ONCE]
+        for start in range(0, len(shareable), JUDGED_AT_ONCE):
+            rows = table.cells.iloc[shareable[start : start + JUDGED_AT_ONCE]]
             answer = judge.predict_proba(rows, seed)
             report.usage += answer.usage
             chances = answer.rows[answer.rows.index.isin(rows.index)].dropna()
@@ -54,7 +54,8 @@ class Variants(Borderline):
     odds: np.ndarray
 
     def __post_init__(self) -> None:
-        step = math.ceil(REDRAWN * len(self.table.schema.columns))
+        super().__post_init__()
+        step = max(FEWEST_REDRAWN, math.ceil(REDRAWN * len(self.table.schema.columns)))
         self.job = replace(self.job, step=step, rounds=1, ranks=False)
 
     def _next_sources(self, n: int) -> np.ndarray:
@@ -72,7 +73,8 @@ class Mixed(Strategy):
 
     def __post_init__(self) -> None:
         shared = {field.name: getattr(self, field.name) for field in fields(Strategy)}
-        sources = np.flatnonzero(self.verdicts.labels == self.label)
+        passing = np.flatnonzero(self.verdicts.labels == self.label)
+        sources = self._allowed(passing)
         confidence = self.verdicts.confidence[sources]
         odds = confidence / (1 - confidence).clip(min=1 / MOST_ODDS)
         self._parts = [
@@ -81,6 +83,8 @@ class Mixed(Strategy):
             Conditional(**shared),
         ]
         variants = min(MOST_VARIANTS, len(sources) / (len(sources) + HALF_VARIANTS_AT))
+        # A strict rule rejects most other drafts, and a few sources would then fill the class.
+        variants *= len(sources) / max(1, len(passing))
         borderline = HALF_BORDERLINE_AT / (HALF_BORDERLINE_AT + self.table.class_counts[self.label])
         self._shares = [variants, (1 - variants) * borderline, (1 - variants) * (1 - borderline)]
 
@@ -92,3 +96,12 @@ class Mixed(Strategy):
         cells, origins = (pd.concat(part) for part in zip(*drafts, strict=True))
         turns = self.rng.permutation(len(cells))  # so that cutting the surplus favours no part
         return [Drafts(cells.set_axis(turns), origins.set_axis(turns))]
+
+    def _allowed(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the real rows that keep the user's bounds and rule."""
+        if not self.validator.bounds and self.validator.rule is None:
+            return rows
+        cells = self.table.cells.iloc[rows]
+        return self.validator.check(cells, self.rng, np.zeros(cells.shape, bool))[
+            0
+        ].index.to_numpy()
