@@ -102,6 +102,5 @@ class Mixed(Strategy):
         if not self.validator.bounds and self.validator.rule is None:
             return rows
         cells = self.table.cells.iloc[rows]
-        return self.validator.check(cells, self.rng, np.zeros(cells.shape, bool))[
-            0
-        ].index.to_numpy()
+        valid, _ = self.validator.check(cells, self.rng, free=np.zeros(cells.shape, bool))
+        return valid.index.to_numpy()
