@@ -6,17 +6,21 @@ It is set from trial drafts, whose logits are [classes, drafts of that class, cl
 import numpy as np
 
 TRIAL_DRAFTS = 200  # of each class
-PRIOR_KEPT = {0.2: 0.15, 0.45: 0.8}  # of the log class sizes, by the rare classes' confusion
+# The share of the log class sizes that counts: with two classes, and by confusion with more.
+KEPT_OF_TWO, KEPT_OF_MORE = 0.15, {0.2: 0.0, 0.45: 0.8}
 LEAST_PASSING = 0.1
 ROUNDS = 30
 
 
 def class_bias(trials: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
-    """A toss-up goes to the larger class, the more so where rare classes overlap each other.
+    """Of two classes, the larger gets a toss-up. Among more, size counts where rare ones overlap.
 
-    Filling one of those then blurs the others, and costs a classifier its ranking of them.
+    Filling one of those would blur the others, and cost a classifier its ranking of them.
     """
-    kept = np.interp(_confusion(trials, class_counts), list(PRIOR_KEPT), list(PRIOR_KEPT.values()))
+    kept = KEPT_OF_TWO
+    if len(trials) > 2:
+        confusion = _confusion(trials, class_counts)
+        kept = float(np.interp(confusion, list(KEPT_OF_MORE), list(KEPT_OF_MORE.values())))
     prior = (kept * np.log(class_counts)).astype(trials.dtype)
     return prior + _least_raise(trials + prior)
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 RIDGE = 0.01
+ENOUGH_ROWS = 50  # beyond which a class's say in what separates classes hardly grows
 
 
 class Gaussian(nn.Module):
@@ -31,6 +32,21 @@ class Gaussian(nn.Module):
         ridge = RIDGE + doubt * covariance.diagonal()
         self.means.copy_(means)
         self.precision.copy_(torch.linalg.inv((1 - doubt) * covariance + ridge.diag()))
+
+    def shrink_means(self, class_counts: Tensor) -> None:
+        """Pull each class's mean in along the axes on which classes hardly differ.
+
+        The mean of a few rows is off a little on every axis. Thousands of new rows would repeat
+        that error until a classifier took it for a trait of the class.
+        """
+        spectrum, axes = torch.linalg.eigh(self.precision.cpu().double())
+        means, noise = self.means.cpu().double(), 1 / class_counts[:, None].double()
+        say = 1 / (noise + 1 / ENOUGH_ROWS)
+        say /= say.sum()
+        centre = (say * means).sum(0)
+        offsets = (means - centre) @ axes
+        signal = (say * (offsets**2 * spectrum - noise)).sum(0).clamp(min=0)
+        self.means.copy_(centre + (offsets * signal / (signal + noise)) @ axes.T)
 
     def regressions(self, order: Tensor) -> tuple[Tensor, Tensor]:
         """Each column in `order` [rows, k] on those before it and all that are not in it.

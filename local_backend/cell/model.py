@@ -48,6 +48,8 @@ class CellModel(LocalModel):
         model = cls(table, vocabulary, network, backend.device)
         with one_thread(model.is_tiny):
             fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)
+            if len(table.class_counts) > 2:  # it takes a third class to tell signal from noise
+                network.gaussian.shrink_means(torch.tensor(table.class_counts))
         return model
 
     @classmethod
