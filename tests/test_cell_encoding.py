@@ -180,3 +180,19 @@ def test_rare_grades_that_overlap_each_other_keep_to_their_own_ends():
     grade = pd.qcut(frame.a + rng.normal(size=2000), [0, 0.02, 0.1, 0.35, 0.7, 0.92, 1], False)
     lowest = LITO(LocalBackend(steps=100)).fit(frame, grade).sample(0, 500)
     assert lowest.a.median() < frame.a[grade == 0].median()
+
+
+def test_shrinking_brings_the_mean_of_a_tiny_class_nearer_the_truth():
+    from local_backend.cell.gaussian import Gaussian
+
+    counts, random = torch.tensor([400, 200, 100, 6]), torch.Generator().manual_seed(0)
+    labels = torch.repeat_interleave(counts)
+    shared = labels[:, None] + torch.randn(len(labels), 1, generator=random)
+    scores = shared + torch.randn(len(labels), 20, generator=random)
+    gaussian = Gaussian(4, 20)
+    gaussian.fit(scores, labels, torch.full((len(labels),), 1 / len(labels)))
+    before = gaussian.means[3].clone()
+    gaussian.shrink_means(counts)
+    # The class is equally high in every column, so any spread of its means is chance.
+    assert gaussian.means[3].std() < 0.5 * before.std()
+    assert gaussian.means[3].mean().item() == pytest.approx(before.mean().item(), abs=0.3)
