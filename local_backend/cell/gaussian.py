@@ -46,7 +46,11 @@ class Gaussian(nn.Module):
         centre = (say * means).sum(0)
         offsets = (means - centre) @ axes
         signal = (say * (offsets**2 * spectrum - noise)).sum(0).clamp(min=0)
-        self.means.copy_(centre + (offsets * signal / (signal + noise)) @ axes.T)
+        cut = noise / (signal + noise)
+        # Stein's limit: a class keeps a trait of its own that chance cannot explain.
+        by_chance, found = (cut * noise).sum(1), ((cut * offsets) ** 2 * spectrum).sum(1)
+        cut *= (by_chance / found).clamp(max=1)[:, None]
+        self.means.copy_(means - (cut * offsets) @ axes.T)
 
     def regressions(self, order: Tensor) -> tuple[Tensor, Tensor]:
         """Each column in `order` [rows, k] on those before it and all that are not in it.
