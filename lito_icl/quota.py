@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import pandas as pd
-
 from lito_icl.strategies import Drafts, Strategy
 
 BATCH_CELLS = 500_000
@@ -22,7 +20,7 @@ def fill_quota(strategy: Strategy, wanted: int) -> Iterator[Drafts]:
         short = wanted - accepted
         # A small surplus saves a tail of tiny batches.
         n = min(math.ceil((short + math.sqrt(short)) / rate), largest, allowance)
-        cells, origins = (pd.concat(part) for part in zip(*strategy.draft(n), strict=True))
+        cells, origins = Drafts.joined(strategy.draft(n))
         # In the order drafted, so that cutting the surplus does not favour early rounds.
         cells, origins = cells.sort_index(), origins.sort_index()
         kept, copies = validator.admit(cells, short, repeats)

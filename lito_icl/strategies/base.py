@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,10 @@ class Drafts(NamedTuple):
 
     cells: pd.DataFrame
     origins: pd.DataFrame
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(pd.concat([p.cells for p in parts]), pd.concat([p.origins for p in parts]))
 
 
 def shareable_rows(table: Table, *models: Judge | None) -> np.ndarray:

@@ -75,14 +75,12 @@ class Borderline(Strategy):
 
     def _column_ranks(self, sources: np.ndarray) -> np.ndarray:
         """0 for each row's most important column. Ties and unanswered rows rank at random."""
-        shape = len(sources), len(self.table.schema.columns)
-        importance = np.zeros(shape)
         if self.job.ranks:
             unknown = np.isnan(self._importance[sources, 0])
             answers = self._ask_about_real(self.model.importance, sources[unknown])
             self._importance[answers.index] = answers.reindex(columns=self.table.schema.names)
-            importance = np.nan_to_num(self._importance[sources], nan=-np.inf)
-        return np.lexsort((self.rng.random(shape), -importance)).argsort(axis=1)
+        importance = np.nan_to_num(self._importance[sources], nan=-np.inf)
+        return np.lexsort((self.rng.random(importance.shape), -importance)).argsort(axis=1)
 
     def _confidence_untouched(self, sources: np.ndarray) -> np.ndarray:
         """NaN where unanswered, which lets the row go on."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from lito_icl.backend import Judge, Model
 from lito_icl.report import Report
@@ -93,7 +92,7 @@ class Mixed(Strategy):
         drafts = [
             d for part, k in zip(self._parts, counts, strict=True) if k for d in part.draft(k)
         ]
-        cells, origins = (pd.concat(part) for part in zip(*drafts, strict=True))
+        cells, origins = Drafts.joined(drafts)
         turns = self.rng.permutation(len(cells))  # so that cutting the surplus favours no part
         return [Drafts(cells.set_axis(turns), origins.set_axis(turns))]
 
