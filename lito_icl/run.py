@@ -1,6 +1,7 @@
 """A fitted sampler's working state: the table, its models and what has been handed out."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from lito_icl.strategies import (
     NOT_AUTHENTICATED,
     STRATEGIES,
     Drafts,
+    Pupil,
     Strategy,
     Verdicts,
 )
@@ -87,11 +89,18 @@ class Run:
     def _strategy(self, label: int) -> Strategy:
         assert self.model is not None
         rng = np.random.default_rng([self.job.seed, self.draws, label])
-        own: dict[str, Any] = {"verdicts": self.verdicts} if self.job.method == "mixed" else {}
+        own: dict[str, Any] = {}
+        if self.job.method == "mixed":
+            own = {"verdicts": self.verdicts, "pupil": self._pupil}
         return STRATEGIES[self.job.method](
             self.table, self.model, self.judge, self.validator, self.job, label, rng, self.report,
             **own,
         )  # fmt: skip
+
+    @cached_property
+    def _pupil(self) -> Pupil | None:
+        """With two classes, a pupil's choice of rows makes classifiers rank them worse."""
+        return Pupil(self.table) if len(self.table.class_counts) > 2 else None
 
     def _decode(self, parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
         schema = self.table.schema

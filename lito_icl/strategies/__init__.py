@@ -4,6 +4,7 @@ from lito_icl.strategies.base import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafts,
 from lito_icl.strategies.borderline import Borderline
 from lito_icl.strategies.conditional import Conditional
 from lito_icl.strategies.mixed import Mixed, Verdicts
+from lito_icl.strategies.pupil import Pupil
 
 STRATEGIES: dict[str, type[Strategy]] = {
     "mixed": Mixed,
@@ -11,4 +12,12 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "borderline": Borderline,
 }
 
-__all__ = ["CONFIDENCE_FELL", "NOT_AUTHENTICATED", "STRATEGIES", "Drafts", "Strategy", "Verdicts"]
+__all__ = [
+    "CONFIDENCE_FELL",
+    "NOT_AUTHENTICATED",
+    "STRATEGIES",
+    "Drafts",
+    "Pupil",
+    "Strategy",
+    "Verdicts",
+]

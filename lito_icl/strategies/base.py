@@ -37,6 +37,12 @@ def shareable_rows(table: Table, *models: Judge | None) -> np.ndarray:
     return rows
 
 
+def answers_to(rows: pd.DataFrame, answer: Answer) -> pd.DataFrame:
+    """The answers in the order of `rows`. A row answered twice counts as unanswered."""
+    once = answer.rows[~answer.rows.index.duplicated(keep=False)]
+    return once.loc[rows.index[rows.index.isin(once.index)]]
+
+
 @dataclass
 class Strategy:
     """Drafts rows of one class, entering every loss in the report."""
@@ -65,14 +71,12 @@ class Strategy:
     def _ask_about(
         self, method: Callable[..., Answer], rows: pd.DataFrame, *arguments: Any
     ) -> pd.DataFrame:
-        """The answers in the order of `rows`. A row answered twice counts as unanswered."""
         if rows.empty:
             return rows
         answer = self._ask(method, rows, *arguments)
-        answers = answer.rows[~answer.rows.index.duplicated(keep=False)]
-        answered = rows.index[rows.index.isin(answers.index)]
-        self._count_lost(answer.lost, len(rows) - len(answered))
-        return answers.loc[answered]
+        answers = answers_to(rows, answer)
+        self._count_lost(answer.lost, len(rows) - len(answers))
+        return answers
 
     def _count_lost(self, reasons: Counter[str], absent: int) -> None:
         for reason, count in [*reasons.items(), ("unanswered", absent)]:

@@ -12,6 +12,7 @@ from lito_icl.strategies.base import (
     NOT_AUTHENTICATED,
     Drafts,
     Strategy,
+    answers_to,
     shareable_rows,
 )
 
@@ -92,8 +93,7 @@ class Borderline(Strategy):
 
     def _ask_about_real(self, method: Callable[..., Answer], sources: np.ndarray) -> pd.DataFrame:
         rows = self.table.cells.iloc[np.unique(sources)]
-        answers = self._ask(method, rows).rows if len(rows) else rows
-        return answers[answers.index.isin(rows.index) & ~answers.index.duplicated(keep=False)]
+        return answers_to(rows, self._ask(method, rows)) if len(rows) else rows
 
     def _impute(self, rows: pd.DataFrame, masks: np.ndarray) -> pd.DataFrame:
         """Valid rows in which only the cells under their masks have changed."""

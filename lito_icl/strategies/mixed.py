@@ -8,9 +8,10 @@ import numpy as np
 
 from lito_icl.backend import Judge, Model
 from lito_icl.report import Report
-from lito_icl.strategies.base import Drafts, Strategy, shareable_rows
+from lito_icl.strategies.base import Drafts, Strategy, answers_to, shareable_rows
 from lito_icl.strategies.borderline import Borderline
 from lito_icl.strategies.conditional import Conditional
+from lito_icl.strategies.pupil import Pupil
 from lito_icl.table import Table
 
 REDRAWN, FEWEST_REDRAWN = 0.2, 2  # of a variant's cells
@@ -18,6 +19,7 @@ HALF_VARIANTS_AT = 200  # real rows that pass as the class
 MOST_VARIANTS = 0.9  # the other drafts go on where a table has few variants to give
 HALF_BORDERLINE_AT = 10  # real rows of the class
 MOST_ODDS = 100
+TRIES_FOR_PUPIL = 2.5  # drafts for each that it keeps
 JUDGED_AT_ONCE = 20_000
 
 
@@ -35,7 +37,7 @@ class Verdicts(NamedTuple):
             rows = table.cells.iloc[shareable[start : start + JUDGED_AT_ONCE]]
             answer = judge.predict_proba(rows, seed)
             report.usage += answer.usage
-            chances = answer.rows[answer.rows.index.isin(rows.index)].dropna()
+            chances = answers_to(rows, answer).dropna()
             verdicts.labels[chances.index] = chances.idxmax(axis="columns")
             verdicts.confidence[chances.index] = chances.max(axis="columns")
         return verdicts
@@ -66,9 +68,11 @@ class Mixed(Strategy):
     """The more real rows pass as the class, the more of its drafts are variants of them.
 
     The rest are conditional, or borderline as far as the class has too few rows to show its range.
+    A pupil chooses, from a surplus of them, those with more to teach.
     """
 
     verdicts: Verdicts
+    pupil: Pupil | None
 
     def __post_init__(self) -> None:
         shared = {field.name: getattr(self, field.name) for field in fields(Strategy)}
@@ -88,13 +92,13 @@ class Mixed(Strategy):
         self._shares = [variants, (1 - variants) * borderline, (1 - variants) * (1 - borderline)]
 
     def draft(self, n: int) -> list[Drafts]:
-        counts = self.rng.multinomial(n, self._shares).tolist()
-        drafts = [
-            d for part, k in zip(self._parts, counts, strict=True) if k for d in part.draft(k)
-        ]
-        cells, origins = Drafts.joined(drafts)
-        turns = self.rng.permutation(len(cells))  # so that cutting the surplus favours no part
-        return [Drafts(cells.set_axis(turns), origins.set_axis(turns))]
+        tries = math.ceil(TRIES_FOR_PUPIL * n) if self.pupil else n
+        counts = zip(self._parts, self.rng.multinomial(tries, self._shares).tolist(), strict=True)
+        drafts = Drafts.joined([d for part, k in counts if k for d in part.draft(k)])
+        if self.pupil:
+            drafts = self.pupil.choose(n, drafts, self.label, self.rng)
+        turns = self.rng.permutation(len(drafts.cells))  # so that a cut favours no part
+        return [Drafts(drafts.cells.set_axis(turns), drafts.origins.set_axis(turns))]
 
     def _allowed(self, rows: np.ndarray) -> np.ndarray:
         """Those of the real rows that keep the user's bounds and rule."""

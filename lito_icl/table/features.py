@@ -10,12 +10,12 @@ from lito_icl.table.columns import Category
 from lito_icl.table.schema import Schema
 
 
-def feature_encoder(schema: Schema) -> ColumnTransformer:
+def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
     """Numbers filled and standardised, and flagged where missing; categories one-hot."""
     categories = [c.name for c in schema.columns if isinstance(c, Category)]
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
     filled = SimpleImputer(strategy="median", keep_empty_features=True)
-    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
+    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=sparse)
     # A level that the real rows lack is INVALID, an infinity, which the encoder would refuse.
     finite = FunctionTransformer(np.nan_to_num, kw_args={"nan": -1, "posinf": -2})
     return ColumnTransformer(

@@ -101,6 +101,12 @@ class Table:
     def class_counts(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.schema.label.levels))
 
+    def even_sample(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """The positions of at most so many rows, with an equal allowance for each class."""
+        classes = len(self.schema.label.levels)
+        members = (np.flatnonzero(self.labels == label) for label in range(classes))
+        return np.concatenate([rng.permutation(rows)[: most // classes] for rows in members])
+
 
 def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None = None) -> Table:
     """Infer the schema of checked input (see `inputs.as_frames`) and encode its rows."""

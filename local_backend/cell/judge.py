@@ -15,16 +15,14 @@ FOREST_SHARE = 0.8  # of the vote
 DOUBT = 0.04  # spread over the classes' probabilities, so that neither voter has a veto
 MOST_TREES = 80
 TREES_BY_CLASSES = 4000  # each node holds a number for each class, so many classes get fewer trees
-FOREST_ROWS = 6000  # the most that it learns from, with an equal allowance for each class
+FOREST_ROWS = 6000  # the most that it learns from
 
 
 class Judge:
     """Takes each row twice: as cells, and as the network's tokens."""
 
     def __init__(self, network: Network, table: Table, tokens: Tensor, rng: np.random.Generator):
-        classes = len(table.class_counts)
-        members = (np.flatnonzero(table.labels == label) for label in range(classes))
-        rows = np.concatenate([rng.permutation(m)[: FOREST_ROWS // classes] for m in members])
+        classes, rows = len(table.class_counts), table.even_sample(FOREST_ROWS, rng)
         self.network, self.counts = network, np.bincount(table.labels[rows])
         features = self._features(table.cells.to_numpy()[rows], tokens[network.tensor(rows)])
         # Trees work in float32, which is too coarse for timestamps until they are scaled.
