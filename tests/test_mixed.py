@@ -138,3 +138,39 @@ def test_where_classes_overlap_a_tree_learns_more_than_from_conditional_rows():
         return balanced_accuracy_score(y_test, tree.predict(X_test))
 
     assert accuracy("auto") > accuracy("conditional") + 0.01
+
+
+def test_among_several_classes_the_rows_kept_are_those_a_linear_model_knows_least():
+    X, _ = overlapping(3000, 0)
+    y = np.digitize(X.a + np.random.default_rng(1).normal(scale=0.1, size=len(X)), [0.5, 1.5])
+    linear = LogisticRegression(C=0.1, class_weight="balanced").fit(X, y)
+    judge = DecisionTreeClassifier(max_depth=2)
+    sampler = LITO(QuickBackend(), method="mixed", authenticate=judge).fit(X, y)
+
+    def known():
+        return linear.predict_proba(sampler.sample(1, 2000))[:, 1].mean()
+
+    chosen = known()
+    assert sampler.report_.spare > 1000
+    sampler._run._pupil = None
+    assert chosen < known() - 0.02
+
+
+def test_of_two_classes_hardly_a_good_draft_is_passed_over():
+    sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(3000, 300))
+    sampler.sample(True, 2000)
+    assert sampler.report_.spare < 200
+
+
+@pytest.mark.parametrize("numbers", [0, 1, 30])
+@pytest.mark.parametrize("categories", [0, 6])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_several_classes_are_filled_whatever_the_columns(numbers, categories, gaps):
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [300, 60, 30])
+    columns = {f"n{i}": rng.normal(2 * y) for i in range(numbers)}
+    columns |= {f"c{i}": rng.integers(9, size=len(y)).astype(str) for i in range(categories)}
+    X = pd.DataFrame(columns or {"only": rng.normal(3 * y)})
+    X = X.mask(rng.random(X.shape) < gaps)
+    _, y_res = LITO(QuickBackend(), method="mixed").fit_resample(X, y)
+    assert np.bincount(y_res).tolist() == [300] * 3

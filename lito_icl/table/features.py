@@ -15,13 +15,15 @@ def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
     categories = [c.name for c in schema.columns if isinstance(c, Category)]
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
     filled = SimpleImputer(strategy="median", keep_empty_features=True)
+    flagged = "all" if sparse else "missing-only"  # a sparse matrix cannot have an empty part
+    gaps = MissingIndicator(features=flagged, sparse=sparse, error_on_new=False)
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=sparse)
     # A level that the real rows lack is INVALID, an infinity, which the encoder would refuse.
     finite = FunctionTransformer(np.nan_to_num, kw_args={"nan": -1, "posinf": -2})
     return ColumnTransformer(
         [
             ("numbers", make_pipeline(filled, StandardScaler()), numbers),
-            ("gaps", MissingIndicator(error_on_new=False), numbers),
+            ("gaps", gaps, numbers),
             ("categories", make_pipeline(finite, one_hot), categories),
         ]
     )

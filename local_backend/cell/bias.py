@@ -7,7 +7,7 @@ import numpy as np
 
 TRIAL_DRAFTS = 200  # of each class
 # The share of the log class sizes that counts: with two classes, and by confusion with more.
-KEPT_OF_TWO, KEPT_OF_MORE = 0.15, {0.2: 0.0, 0.45: 0.8}
+KEPT_OF_TWO, KEPT_OF_MORE = 0.15, {0.2: 0.0, 0.45: 1.0}
 LEAST_PASSING = 0.1
 ROUNDS = 30
 
