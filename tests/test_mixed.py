@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.tree import DecisionTreeClassifier
@@ -174,3 +175,23 @@ def test_several_classes_are_filled_whatever_the_columns(numbers, categories, ga
     X = X.mask(rng.random(X.shape) < gaps)
     _, y_res = LITO(QuickBackend(), method="mixed").fit_resample(X, y)
     assert np.bincount(y_res).tolist() == [300] * 3
+
+
+@pytest.mark.parametrize("authenticate", [True, LogisticRegression()])
+def test_scikit_learns_pandas_output_changes_nothing(authenticate):
+    X, _ = mixed_table()
+    y = np.digitize(X["age"].rank(pct=True), [0.7, 0.9])
+    sampler = LITO(QuickBackend(), method="mixed", authenticate=authenticate)
+    plain, _ = sampler.fit_resample(X, y)
+    with config_context(transform_output="pandas"):
+        assert sampler.fit_resample(X, y)[0].equals(plain)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes():
+    pytest.importorskip("torch")
+    X, _ = overlapping(300, 0)
+    y = np.digitize(X.a, [0.5, 1.2])
+    X.loc[3, "b"] = np.finfo(float).max
+    _, y_res = LITO(LocalBackend(steps=10)).fit_resample(X, y)
+    assert len(set(np.bincount(y_res))) == 1

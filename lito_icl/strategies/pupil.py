@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from lito_icl.strategies.base import Drafts
@@ -22,7 +21,8 @@ class Pupil:
         self.encoder = feature_encoder(table.schema, sparse=True)
         features = self.encoder.fit_transform(table.cells.iloc[rows])
         self.model = LogisticRegression(class_weight="balanced", tol=1e-3)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # A rough fit will do, so its warnings of convergence and of tiny classes are no news.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             self.model.fit(features, table.labels[rows])
 
     def choose(self, n: int, drafts: Drafts, label: int, rng: np.random.Generator) -> Drafts:

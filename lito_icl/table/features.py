@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from lito_icl.table.columns import Category
 from lito_icl.table.schema import Schema
@@ -15,6 +15,7 @@ def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
     categories = [c.name for c in schema.columns if isinstance(c, Category)]
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
     filled = SimpleImputer(strategy="median", keep_empty_features=True)
+    scaled = MaxAbsScaler(), StandardScaler()  # the square of a huge number would overflow
     flagged = "all" if sparse else "missing-only"  # a sparse matrix cannot have an empty part
     gaps = MissingIndicator(features=flagged, sparse=sparse, error_on_new=False)
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=sparse)
@@ -22,8 +23,8 @@ def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
     finite = FunctionTransformer(np.nan_to_num, kw_args={"nan": -1, "posinf": -2})
     return ColumnTransformer(
         [
-            ("numbers", make_pipeline(filled, StandardScaler()), numbers),
+            ("numbers", make_pipeline(filled, *scaled), numbers),
             ("gaps", gaps, numbers),
             ("categories", make_pipeline(finite, one_hot), categories),
         ]
-    )
+    ).set_output(transform="default")
