@@ -1,10 +1,22 @@
 """What lito-icl raises and warns with, beyond ValueError for bad input."""
 
+import inspect
+import traceback
+import warnings
+from itertools import takewhile
 from typing import Any
 
 
 class LITOWarning(UserWarning):
     """Something about the table or the run that deserves a look."""
+
+
+def warn(message: str) -> None:
+    """A `LITOWarning` that points at the caller's line, however deep in the package it arose."""
+    stack = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
+    ours = takewhile(lambda name: name.partition(".")[0] == "lito_icl", modules)
+    warnings.warn(message, LITOWarning, stacklevel=len(list(ours)) + 1)
 
 
 class BackendError(RuntimeError):

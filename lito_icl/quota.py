@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lito_icl.strategies import Drafts, Strategy
 
-BATCH_CELLS = 500_000
+BATCH_CELLS = 500_000  # asked of a strategy at once, which may draft more to choose from
 HEAD_START = 10  # accepted rows' worth of patience before the first is accepted
 STALLED = 0.02  # share of drafts that are new rows, below which a cramped table may repeat
 

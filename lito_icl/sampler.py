@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -19,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lito_icl.backend import Backend, Job
 from lito_icl.classifier_judge import ClassifierJudge
-from lito_icl.errors import LITOWarning, ShortfallError
+from lito_icl.errors import ShortfallError, warn
 from lito_icl.report import Report
 from lito_icl.run import Outcome, Run
 from lito_icl.strategies import STRATEGIES, Verdicts
@@ -303,9 +302,7 @@ def _judging(job: Job) -> Job:
 def _warn_of_scarce_classes(table: Table, wanted: dict[int, int]) -> None:
     for label, n in wanted.items():
         if (real := table.class_counts[label]) <= 2 or n + real >= 1000 * real:
-            warnings.warn(
+            warn(
                 f"Class {table.schema.label.levels[label]!r} has little to learn from: "
-                f"{n:,} new rows will rest on {real:,} real ones.",
-                LITOWarning,
-                stacklevel=2,
+                f"{n:,} new rows will rest on {real:,} real ones."
             )

@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from lito_icl import LITO
+from lito_icl import LITO, LITOWarning
 from tests.backends import QuickBackend
 from tests.tables import mixed_table
 
@@ -187,3 +187,9 @@ def test_results_keep_the_inputs_form_and_do_not_outlive_their_table():
     assert all(isinstance(part, np.ndarray) for part in sampler.rejected_)
     sampler.fit(X[50:], y[50:])
     assert not {"report_", "provenance_", "rejected_"} & set(vars(sampler))
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(LITOWarning, match="little to learn from") as caught:
+        LITO(QuickBackend()).fit_resample(*mixed_table(common=40, rare=2))
+    assert {warning.filename for warning in caught} == {__file__}

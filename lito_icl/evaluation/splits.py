@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 
 Split = tuple[np.ndarray, np.ndarray]  # positions of training rows and of test rows
 FOLDS = 5
@@ -48,7 +48,7 @@ def make_splits(
             f"has {counts.iloc[-1]} row(s); where there are groups, it must occur in two of them."
         )
     if skipped := len(distinct) - len(usable):
-        warnings.warn(f"Left out {skipped} of {len(distinct)} splits. {need}", LITOWarning, 4)
+        warn(f"Left out {skipped} of {len(distinct)} splits. {need}")
     return usable
 
 

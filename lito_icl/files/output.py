@@ -1,6 +1,5 @@
 """The output file: the input's real rows as typed, then the new ones."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 from lito_icl.files import delimited
 from lito_icl.files.dataset import MARKER, Dataset
 from lito_icl.files.formats import format_of
@@ -79,11 +78,9 @@ class Output:
             stamps = Dates(calendar="%M" not in form.layout).from_floats(np.nan_to_num(numbers))
             return stamps.mask(numbers.isna())
         if form.guessed and self.data.file.style.separator == ";":
-            warnings.warn(
+            warn(
                 f"{name!r} stays text: {present.iloc[0]!r} could be a fraction or thousands. Set "
-                "its kind to 'number:.' or 'number:,', whichever is the decimal mark.",
-                LITOWarning,
-                stacklevel=2,
+                "its kind to 'number:.' or 'number:,', whichever is the decimal mark."
             )
             return texts
         if form.places or (numbers.dropna() % 1 != 0).any():

@@ -1,6 +1,5 @@
 """The backend protocol, answered by a chat model."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Answer, Job
-from lito_icl.errors import BackendError, LITOWarning
+from lito_icl.errors import BackendError, warn
 from lito_icl.incontext.endpoint import Endpoint
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.parsing import Parsed, parse_imputations, parse_new_rows, parse_ranking
@@ -163,4 +162,4 @@ class ChatModel:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, LITOWarning, stacklevel=2)
+    warn(message)

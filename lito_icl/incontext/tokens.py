@@ -4,13 +4,12 @@ import os
 import re
 import tempfile
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 
 VOCABULARY = "o200k_base"
 VOCABULARY_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"  # its name in tiktoken's cache
@@ -45,9 +44,5 @@ def _load_vocabulary() -> Callable[[str], int]:
     thread.join(LOAD_SECONDS)
     if loaded:
         return lambda text: len(loaded[0].encode_ordinary(text))
-    warnings.warn(
-        "tiktoken's vocabulary could not be loaded, so token counts are estimates.",
-        LITOWarning,
-        stacklevel=2,
-    )
+    warn("tiktoken's vocabulary could not be loaded, so token counts are estimates.")
     return count_roughly

@@ -2,7 +2,6 @@
 
 import hashlib
 import sqlite3
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, DistilBertModel
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 from lito_icl.pretrained import load_pretrained
 from lito_icl.progress import progress_bar
 
@@ -62,11 +61,9 @@ class FrozenEncoder:
             tokens += [np.array(ids, np.int32).tobytes() for ids in encoded["input_ids"]]
             cut += sum(bool(encoding.overflowing) for encoding in encoded.encodings)
         if cut:
-            warnings.warn(
+            warn(
                 f"{cut} of {len(texts)} texts are longer than the {self.max_tokens} tokens the "
-                "model can read. Only their beginnings are used.",
-                LITOWarning,
-                stacklevel=2,
+                "model can read. Only their beginnings are used."
             )
         return tokens
 

@@ -1,6 +1,5 @@
 """What all multi-label samplers share: checks on the way in, containers and provenance out."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,7 +10,7 @@ from pandas.api.types import is_float_dtype, is_object_dtype
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 from lito_icl.multilabel.inputs import check_features, check_labels
 from lito_icl.multilabel.measures import imbalance_summary
 
@@ -55,11 +54,7 @@ class MultiLabelSampler(BaseEstimator, ABC):
             raise ValueError("Resampling needs at least 2 rows, but X has 1 sample.")
         kept, new = self._resample(features, labels)
         if len(kept) == len(labels) and not len(new.anchors):
-            warnings.warn(
-                f"{type(self).__name__} found no row to add or remove, so the data is unchanged.",
-                LITOWarning,
-                stacklevel=2,
-            )
+            warn(f"{type(self).__name__} found no row to add or remove, so the data is unchanged.")
         partners = np.concatenate([np.full(len(kept), -1), new.partners])
         self.provenance_ = pd.DataFrame(
             {

@@ -1,12 +1,11 @@
 """Samplers that remove rows whose labels are unlike their neighbours'."""
 
-import warnings
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 from lito_icl.multilabel.inputs import check_between, check_choice, check_count
 from lito_icl.multilabel.measures import majority_labels, mean_ir, minority_labels, scumble
 from lito_icl.multilabel.neighbours import nearest_neighbours
@@ -22,17 +21,11 @@ class Undersampler(MultiLabelSampler):
         if not Y[~removed].any():
             raise ValueError(f"{name} would remove every labelled row. Raise its threshold.")
         if vanished.any():
-            warnings.warn(
-                f"{name} removed every row of label column(s) {np.flatnonzero(vanished).tolist()}.",
-                LITOWarning,
-                stacklevel=3,
+            warn(
+                f"{name} removed every row of label column(s) {np.flatnonzero(vanished).tolist()}."
             )
         if removed.mean() > 0.5:
-            warnings.warn(
-                f"{name} removed {removed.sum()} of {len(Y)} rows. A higher threshold keeps more.",
-                LITOWarning,
-                stacklevel=3,
-            )
+            warn(f"{name} removed {removed.sum()} of {len(Y)} rows. A higher threshold keeps more.")
         none = np.empty(0, int)
         return np.flatnonzero(~removed), NewRows(none, none, none, X[:0], Y[:0])
 

@@ -1,7 +1,6 @@
 """Deciding what kind of column a series is. The work is done on its distinct values."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
@@ -107,12 +106,10 @@ def _warn_of_lookalikes(name: str, levels: pd.Series) -> None:
     """They stay apart, since "mm" and "Mm" may well differ."""
     plain = pd.Index([folded(str(level)) for level in levels])
     if (alike := plain.duplicated(keep=False)).any():
-        warnings.warn(
+        warn(
             f"{name!r} has values that differ only in letter case, spaces or typography, such as "
             f"{levels[plain == plain[alike][0]].tolist()}, and each is a category of its own. "
-            "Spell them alike, or set the column's kind to 'category'.",
-            LITOWarning,
-            stacklevel=2,
+            "Spell them alike, or set the column's kind to 'category'."
         )
 
 
@@ -192,11 +189,9 @@ def _number(tally: _Tally, form: Form, blanks: np.ndarray, kind: str | None) -> 
     if kind is None and is_text and column.is_code and not _restores(column, cells, tally.distinct):
         return None  # versions 1.1 and 1.10; "None" beside "NA"
     if strays := [value for value in tally.distinct[unread & ~blanks] if isinstance(value, str)]:
-        warnings.warn(
+        warn(
             f"{tally.name!r} holds {form.kind}s, so its other values, such as "
-            f"{strays[:3]}, count as missing. Real rows keep them.",
-            LITOWarning,
-            stacklevel=2,
+            f"{strays[:3]}, count as missing. Real rows keep them."
         )
     return column, np.append(cells, np.nan)[tally.codes]
 

@@ -1,7 +1,6 @@
 """A whole table: its columns, its label and its real rows as cells."""
 
 import difflib
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lito_icl.errors import LITOWarning
+from lito_icl.errors import warn
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, check_text, infer_column
 from lito_icl.table.relations import Determines, Fixes, NeverBelow, OneHot, Relation
@@ -133,12 +132,10 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
     if not columns:
         raise ValueError("X has nothing to model: every column is constant, ignored or an id.")
     if ids := [c.name for c in unmodelled if isinstance(c, Identifier) and c.name not in given]:
-        warnings.warn(
+        warn(
             f"Columns that identify rows are not modelled, and new rows get fresh values: {ids}. "
             "Drop them before training a classifier. Set their kind to 'identifier' to confirm "
-            "this, or to another if they are real features.",
-            LITOWarning,
-            stacklevel=2,
+            "this, or to another if they are real features."
         )
     label, labels = category(_label_name(y, names), y)
     kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
