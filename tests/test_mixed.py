@@ -188,8 +188,10 @@ def test_scikit_learns_pandas_output_changes_nothing(authenticate):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes():
+@pytest.mark.parametrize("pupil_rows", [6000, 9])
+def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes(monkeypatch, pupil_rows):
     pytest.importorskip("torch")
+    monkeypatch.setattr("lito_icl.strategies.pupil.MOST_ROWS", pupil_rows)
     X, _ = overlapping(300, 0)
     y = np.digitize(X.a, [0.5, 1.2])
     X.loc[3, "b"] = np.finfo(float).max

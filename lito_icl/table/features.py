@@ -4,10 +4,12 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from lito_icl.table.columns import Category
 from lito_icl.table.schema import Schema
+
+HUGE = 1e150  # beyond which standardising would overflow
 
 
 def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
@@ -15,7 +17,7 @@ def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
     categories = [c.name for c in schema.columns if isinstance(c, Category)]
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
     filled = SimpleImputer(strategy="median", keep_empty_features=True)
-    scaled = MaxAbsScaler(), StandardScaler()  # the square of a huge number would overflow
+    bounded = FunctionTransformer(np.clip, kw_args={"a_min": -HUGE, "a_max": HUGE})
     flagged = "all" if sparse else "missing-only"  # a sparse matrix cannot have an empty part
     gaps = MissingIndicator(features=flagged, sparse=sparse, error_on_new=False)
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=sparse)
@@ -23,7 +25,7 @@ def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
     finite = FunctionTransformer(np.nan_to_num, kw_args={"nan": -1, "posinf": -2})
     return ColumnTransformer(
         [
-            ("numbers", make_pipeline(filled, *scaled), numbers),
+            ("numbers", make_pipeline(bounded, filled, StandardScaler()), numbers),
             ("gaps", gaps, numbers),
             ("categories", make_pipeline(finite, one_hot), categories),
         ]
