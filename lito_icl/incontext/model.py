@@ -74,7 +74,7 @@ class ChatModel:
         if self._ranking is None:
             answer = self._answer(Question.about("importance", rows.head(1) * np.nan), seed)
             if answer.rows.empty:
-                _warn("The model did not rank the columns, so they are blanked in random order.")
+                warn("The model did not rank the columns, so they are blanked in random order.")
             self._ranking, usage = answer.rows.sum().to_numpy(), answer.usage
         else:
             usage = self.transport.take_usage()
@@ -130,7 +130,7 @@ class ChatModel:
     def _parse(self, prompt: Prompt, reply: Reply) -> Parsed:
         question, notation = prompt.question, self.planner.notation
         if 0 < reply.prompt_tokens < TRUNCATED * prompt.text_tokens:
-            _warn(
+            warn(
                 f"{self.endpoint.host} counted far fewer tokens than were sent, so it may be "
                 "cutting prompts short. Set context_tokens to the server's real window."
             )
@@ -159,7 +159,3 @@ class ChatModel:
             return set()  # new rows may have to repeat real ones
         examples = self.table.cells.to_numpy()[self.planner.examples.positions]
         return set(fingerprints(pd.DataFrame(self.planner.notation.as_shown(examples))).tolist())
-
-
-def _warn(message: str) -> None:
-    warn(message)
