@@ -13,7 +13,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts" if os.name == "nt" else "bin") / "python"
-TORCH = "torch==2.13.0"  # the version that the figures in the docs were measured with
 TASKS = {
     "demo": ("local", ["examples/quickstart.py"]),
     "test": ("dev", ["-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
@@ -31,7 +30,6 @@ def install(extra: str) -> None:
         return
     print(f"Installing into {HOME}; this takes a few minutes, once.", flush=True)
     venv.create(HOME, with_pip=True, symlinks=os.name != "nt")
-    python("-m", "pip", "install", "--quiet", TORCH)
     python("-m", "pip", "install", "--quiet", "--editable", f".[{extra}]")
     stamp.write_bytes(wanted)
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from lito_icl.table import Validator
 
 if TYPE_CHECKING:
     from lito_icl import LITO
-
-Sampler = TypeVar("Sampler", bound="LITO")
 
 KIND = "LITO"
 BACKENDS = ("LocalBackend", "OpenAIBackend")
@@ -46,7 +44,9 @@ def save_sampler(sampler: "LITO", folder: str | Path, overwrite: bool) -> None:
     write_folder(folder, KIND, saved, arrays, overwrite)
 
 
-def load_sampler(cls: type[Sampler], folder: str | Path, given: dict[str, Any]) -> Sampler:
+def load_sampler[Sampler: "LITO"](
+    cls: type[Sampler], folder: str | Path, given: dict[str, Any]
+) -> Sampler:
     saved, arrays = read_folder(folder, KIND)
     try:
         backends = {name: _backend_class(kind) for name, kind in saved["backends"].items()}
