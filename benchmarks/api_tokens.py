@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.protocol import make_split
 from lito_icl import LITO, OpenAIBackend
-from lito_icl.incontext.tokens import count_roughly, token_counter
+from lito_icl.incontext.prompting.tokens import count_roughly, token_counter
 from tests.chat_server import ChatServer, StandIn
 
 ACCEPTANCE, CONTEXT = 0.7, 16_384

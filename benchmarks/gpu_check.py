@@ -21,7 +21,7 @@ from sklearn.base import clone
 
 from lito_icl import LITO, LocalBackend
 from lito_icl.backend import Job
-from lito_icl.devices import has_bfloat16, pick_device
+from lito_icl.backend.devices import has_bfloat16, pick_device
 from lito_icl.table import learn_table
 
 DRAWN, SAMPLED = 500, 500_000

@@ -21,9 +21,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
-from lito_icl.estimators import seeded
 from lito_icl.evaluation.classifiers import paper_classifiers
 from lito_icl.evaluation.interpolation import NEIGHBOURS, Coordinates, smote
+from lito_icl.sampling.estimators import seeded
 
 PAPER_TABLES = ("default", "shoppers", "sick", "diabetes", "obesity", "satimage")
 OTHER_TABLES = ("digits", "wine", "ordered")  # need no data folder

@@ -14,7 +14,7 @@ import pandas as pd
 import protocol
 
 from lito_icl import LITO, LocalBackend
-from lito_icl.devices import pick_device
+from lito_icl.backend.devices import pick_device
 
 clock = time.process_time if pick_device("auto").type == "cpu" else time.perf_counter
 

@@ -17,11 +17,11 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lito_icl.backend import Backend, Job
-from lito_icl.classifier_judge import ClassifierJudge
 from lito_icl.errors import ShortfallError, warn
-from lito_icl.report import Report
-from lito_icl.run import Outcome, Run
-from lito_icl.strategies import STRATEGIES, Verdicts
+from lito_icl.sampling.classifier_judge import ClassifierJudge
+from lito_icl.sampling.report import Report
+from lito_icl.sampling.run import Outcome, Run
+from lito_icl.sampling.strategies import STRATEGIES, Verdicts
 from lito_icl.table import Table, Validator, learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.schema import find_name
@@ -166,7 +166,7 @@ class LITO(BaseOverSampler):
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the fitted sampler as JSON and safetensors. The folder reveals the real rows."""
-        from lito_icl.saving import save_sampler
+        from lito_icl.sampling.saving import save_sampler
 
         check_is_fitted(self, "schema_")
         save_sampler(self, folder, overwrite)
@@ -174,7 +174,7 @@ class LITO(BaseOverSampler):
     @classmethod
     def load(cls, folder: str | Path, **settings: Any) -> Self:
         """Read a saved sampler. `settings` gives again what cannot be saved, such as `rule`."""
-        from lito_icl.saving import load_sampler
+        from lito_icl.sampling.saving import load_sampler
 
         return load_sampler(cls, folder, settings)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from lito_icl.backend import Answer, Job
-from lito_icl.devices import autocast, one_thread
+from lito_icl.backend.devices import autocast, one_thread
 from lito_icl.table import Schema, Table
 from local_backend.backend import LocalBackend
 

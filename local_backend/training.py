@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from lito_icl.backend import Job
-from lito_icl.devices import autocast, seeded
+from lito_icl.backend.devices import autocast, seeded
 from lito_icl.progress import progress_bar
 
 WARM_UP_STEPS = 15

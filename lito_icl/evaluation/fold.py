@@ -11,8 +11,8 @@ from imblearn.over_sampling import RandomOverSampler
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from lito_icl.estimators import parts, seeded
 from lito_icl.evaluation.interpolation import Coordinates, smote
+from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import Category, learn_table
 from lito_icl.table.features import feature_encoder
 from lito_icl.table.validation import fingerprints

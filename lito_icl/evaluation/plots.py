@@ -17,7 +17,7 @@ from lito_icl.evaluation.fold import Rows
 from lito_icl.evaluation.measures import BRIER, MEASURES
 from lito_icl.evaluation.trial import NONE, REPEATED, SMOTE, THRESHOLD, WEIGHTS
 from lito_icl.extras import require
-from lito_icl.report import Report
+from lito_icl.sampling.report import Report
 from lito_icl.table import Category, Column
 
 REAL, FAINT, NEW, LOST = "#8b929c", "#d9dce0", "#0b62c4", "#d1603d"

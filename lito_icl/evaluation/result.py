@@ -13,7 +13,7 @@ from lito_icl.evaluation.quality import QUALITIES
 from lito_icl.evaluation.trial import BASELINES, NONE, Findings
 from lito_icl.evaluation.verdict import Evidence
 from lito_icl.extras import require
-from lito_icl.report import Report
+from lito_icl.sampling.report import Report
 from lito_icl.table.schema import find_name
 
 if TYPE_CHECKING:

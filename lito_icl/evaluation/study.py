@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from lito_icl.errors import LITOWarning, ShortfallError
-from lito_icl.estimators import parts, seeded
 from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
@@ -23,6 +22,7 @@ from lito_icl.evaluation.trial import BASELINES, Findings, Trial
 from lito_icl.files import MARKER
 from lito_icl.progress import progress_bar
 from lito_icl.sampler import LITO
+from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
 

@@ -12,7 +12,7 @@ from lito_icl.evaluation.fold import Fold, Resampled, Rows
 from lito_icl.evaluation.measures import measure
 from lito_icl.evaluation.quality import removed_kinds, row_quality
 from lito_icl.evaluation.threshold import tune_weights
-from lito_icl.report import Report
+from lito_icl.sampling.report import Report
 from lito_icl.table import Schema
 
 NONE, WEIGHTS, THRESHOLD = "no resampling", "class weights", "tuned threshold"

@@ -14,9 +14,9 @@ from lito_icl.files.formats import format_of
 from lito_icl.files.paths import atomic, check_writable
 from lito_icl.table import Schema
 from lito_icl.table.forms import Dates
-from lito_icl.table.spelling import is_blank
-from lito_icl.table.text_dates import TextDates
-from lito_icl.table.text_numbers import TextNumbers
+from lito_icl.table.spelling.dates import TextDates
+from lito_icl.table.spelling.numbers import TextNumbers
+from lito_icl.table.spelling.texts import is_blank
 
 EXACT_DIGITS = 15
 

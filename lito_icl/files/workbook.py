@@ -19,7 +19,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from lito_icl.files.table_file import HEADER_WITHIN, Reading, TableFile, find_table
 from lito_icl.table.schema import find_name
-from lito_icl.table.spelling import folded
+from lito_icl.table.spelling.texts import folded
 
 MAX_ROWS, MAX_CELL_LENGTH, EXACT_UP_TO = 1_048_575, 32_767, 10**15  # Excel's own limits
 TIMES = (datetime.date, datetime.time, datetime.timedelta)

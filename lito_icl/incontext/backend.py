@@ -11,11 +11,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from lito_icl.backend import Job
 from lito_icl.errors import BackendError
-from lito_icl.incontext.cache import ReplyCache
-from lito_icl.incontext.endpoint import DEFAULT_MODEL
+from lito_icl.incontext.client.cache import ReplyCache
+from lito_icl.incontext.client.endpoint import DEFAULT_MODEL
 from lito_icl.incontext.estimate import Estimate, estimate_job
 from lito_icl.incontext.model import ChatModel
-from lito_icl.incontext.templates import Overrides
+from lito_icl.incontext.prompting.templates import Overrides
 from lito_icl.table import Table
 
 _COUNT = Interval(Integral, 1, None, closed="left")

@@ -11,18 +11,18 @@ import pandas as pd
 
 from lito_icl.backend import Answer, Job
 from lito_icl.errors import BackendError, warn
-from lito_icl.incontext.endpoint import Endpoint
+from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.messages import Prompt, Question, Reply
-from lito_icl.incontext.parsing import Parsed, parse_imputations, parse_new_rows, parse_ranking
-from lito_icl.incontext.planner import Planner, TooLargeError
-from lito_icl.incontext.tokens import token_counter
-from lito_icl.incontext.verdicts import parse_verdicts
+from lito_icl.incontext.parsing.rows import Parsed, parse_imputations, parse_new_rows, parse_ranking
+from lito_icl.incontext.parsing.verdicts import parse_verdicts
+from lito_icl.incontext.prompting.planner import Planner, TooLargeError
+from lito_icl.incontext.prompting.tokens import token_counter
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_REAL, fingerprints
 
 if TYPE_CHECKING:
     from lito_icl.incontext.backend import OpenAIBackend
-    from lito_icl.incontext.transport import Transport
+    from lito_icl.incontext.client.transport import Transport
 
 TRUNCATED = 0.4  # a server that counts less than this share of a prompt has dropped some
 
@@ -52,7 +52,7 @@ class ChatModel:
 
     @cached_property
     def transport(self) -> "Transport":
-        from lito_icl.incontext.transport import Transport  # openai is slow to import
+        from lito_icl.incontext.client.transport import Transport  # openai is slow to import
 
         return Transport(self.backend, self.endpoint, self.endpoint.connect())
 

@@ -213,7 +213,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         return FrozenEncoder(str(self.model))
 
     def _open_store(self, encoder: "FrozenEncoder") -> "closing[StateStore]":
-        from lito_icl.devices import pick_device
+        from lito_icl.backend.devices import pick_device
         from lito_icl.multilabel.encoder import StateStore
 
         return closing(StateStore(encoder, pick_device(self.device), self.cache_dir))
@@ -226,7 +226,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         held: np.ndarray,
         seed: int,
     ) -> None:
-        from lito_icl.devices import seeded
+        from lito_icl.backend.devices import seeded
         from lito_icl.multilabel.network import MultiViewNetwork
         from lito_icl.multilabel.training import Training, embed, resample
 

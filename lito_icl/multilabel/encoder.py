@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, DistilBertModel
 
+from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.errors import warn
-from lito_icl.pretrained import load_pretrained
 from lito_icl.progress import progress_bar
 
 TEXTS_PER_TOKENISER_CALL = 1024

@@ -11,7 +11,7 @@ from lito_icl.multilabel.mlsol import MLSOL
 from lito_icl.multilabel.oversampling import MLSMOTE, PerLabelSMOTE
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.undersampling import MLTL, MLeNN
-from lito_icl.storage import read_folder, write_folder
+from lito_icl.storage.folder import read_folder, write_folder
 
 KIND = "MultiViewClassifier"
 SAMPLERS = {kind.__name__: kind for kind in (PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL)}

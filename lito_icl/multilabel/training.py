@@ -13,7 +13,7 @@ from sklearn.base import clone
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lito_icl.devices import autocast
+from lito_icl.backend.devices import autocast
 from lito_icl.multilabel.encoder import StateStore, Tokens, similar_length_batches
 from lito_icl.multilabel.network import MultiViewNetwork, mean_of_tokens
 from lito_icl.multilabel.oversampling import Oversampler

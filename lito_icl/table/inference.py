@@ -14,7 +14,7 @@ from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, 
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import has_rhythm, learn_precision, round_to
-from lito_icl.table.spelling import MOSTLY, folded, is_blank, text_form
+from lito_icl.table.spelling.texts import MOSTLY, folded, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
 KINDS = ("number", "date", "category", "identifier", "ignore")

@@ -13,8 +13,8 @@ import pandas as pd
 from lito_icl.errors import warn
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, check_text, infer_column
-from lito_icl.table.relations import Determines, Fixes, NeverBelow, OneHot, Relation
-from lito_icl.table.structure import learn_structure
+from lito_icl.table.logic.relations import Determines, Fixes, NeverBelow, OneHot, Relation
+from lito_icl.table.logic.structure import learn_structure
 from lito_icl.table.unmodelled import Borrowed, Copy, Identifier
 
 MAX_COLUMNS = 2000

@@ -11,8 +11,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
+from lito_icl.table.logic.relations import Determines, NeverBelow, Repair
 from lito_icl.table.precision import on_grid, round_to
-from lito_icl.table.relations import Determines, NeverBelow, Repair
 from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]

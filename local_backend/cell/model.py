@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 
 from lito_icl.backend import Job
-from lito_icl.devices import one_thread, pick_device, seeded
+from lito_icl.backend.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
 from local_backend.cell.bias import TRIAL_DRAFTS, class_bias

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lito_icl.pretrained import load_pretrained
+from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.table import Category
 from local_backend.backend import LocalBackend
 from local_backend.cell.blocks import HEAD_WIDTH

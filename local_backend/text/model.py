@@ -9,8 +9,8 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from lito_icl.backend import Job
-from lito_icl.devices import pick_device
-from lito_icl.pretrained import load_pretrained
+from lito_icl.backend.devices import pick_device
+from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.table import Table
 from lito_icl.table.columns import fingerprints
 from local_backend.backend import LocalBackend

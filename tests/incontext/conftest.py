@@ -11,7 +11,7 @@ def no_vocabulary(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("lito_icl.incontext.transport.BACKOFF", lambda state: 0)
+    monkeypatch.setattr("lito_icl.incontext.client.transport.BACKOFF", lambda state: 0)
 
 
 @pytest.fixture

@@ -102,7 +102,7 @@ def test_scoring_never_pairs_labels_of_different_names(fitted):
 
 
 def test_it_learns_in_bfloat16_too(fitted, monkeypatch):
-    monkeypatch.setattr("lito_icl.devices.has_bfloat16", lambda device: True)
+    monkeypatch.setattr("lito_icl.backend.devices.has_bfloat16", lambda device: True)
     model = clone(fitted).fit(*make_texts(500))
     X, Y = make_texts(200, seed=1)
     assert model.score(X, Y) == pytest.approx(fitted.score(X, Y), abs=0.05)

@@ -21,7 +21,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def load_once():
-    return cache(pytest.importorskip("lito_icl.pretrained").load_pretrained)
+    return cache(pytest.importorskip("lito_icl.backend.pretrained").load_pretrained)
 
 
 @pytest.fixture(params=["quick", "cell", "api"])

@@ -1,0 +1,218 @@
+"""Sending prompts: several at once, with retries, through the cache and under the token cap."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from typing import TYPE_CHECKING, Any
+
+import openai
+import tenacity
+
+from lito_icl.backend import Usage
+from lito_icl.errors import BackendError
+from lito_icl.incontext.client.cache import ReplyCache
+from lito_icl.incontext.client.endpoint import Endpoint
+from lito_icl.incontext.client.responses import (
+    ContextOverflowError,
+    FatalError,
+    RefusedParameterError,
+    TransientError,
+    diagnose,
+    read_reply,
+)
+from lito_icl.incontext.client.spending import TokenCap
+from lito_icl.incontext.messages import Prompt, Reply
+from lito_icl.progress import progress_bar
+
+if TYPE_CHECKING:
+    from lito_icl.incontext.backend import OpenAIBackend
+
+ATTEMPTS, RATE_LIMITED_ATTEMPTS = 6, 12
+LONGEST_WAIT = 300  # seconds
+BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=30)
+CACHEABLE_PREFIX = 1024  # tokens
+# Ollama reads only max_tokens, and OpenAI's reasoning models only max_completion_tokens.
+LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+PROMPT_CACHE = ("prompt_cache_options", "prompt_cache_key", "prompt_cache_breakpoint")
+DROPPED_TOGETHER = (PROMPT_CACHE, ("logprobs", "top_logprobs"))
+
+
+class Transport:
+    """A blocking client in threads, which works inside a running event loop too."""
+
+    def __init__(self, backend: "OpenAIBackend", endpoint: Endpoint, client: Any) -> None:
+        self._backend, self._endpoint, self._client = backend, endpoint, client
+        self._cache = ReplyCache(backend.cache_dir) if backend.cache else None
+        self._cap = TokenCap(backend.max_total_tokens)
+        self._refused: set[str] = set()
+        self._lock, self._stopped = threading.Lock(), threading.Event()
+        self._usage = Usage()
+
+    def take_usage(self) -> Usage:
+        """What was used since the last call."""
+        usage, self._usage = self._usage, Usage()
+        return usage
+
+    def send(
+        self,
+        prompts: Iterable[Prompt],
+        count: Callable[[str], int],
+        on_reply: Callable[[Prompt, Reply], None],
+        progress: bool,
+    ) -> list[tuple[Prompt, Reply | None]]:
+        """Each prompt, in order, with its reply, or None if the server found it too large.
+
+        `on_reply` runs in this thread as replies arrive, so that its work overlaps the waiting.
+        """
+        self._stopped.clear()
+        futures = {}
+        with ThreadPoolExecutor(self._backend.concurrency) as pool:
+            try:
+                for prompt in prompts:
+                    futures[pool.submit(self._fetch, prompt, count)] = prompt
+                    if self._stopped.is_set():
+                        break
+                with progress_bar("Asking", len(futures), "request", progress) as bar:
+                    for future in as_completed(futures):
+                        skipped = isinstance(future.exception(), CancelledError)
+                        if not skipped and (reply := future.result()):
+                            on_reply(futures[future], reply)
+                        bar.update()
+            finally:
+                # After an error or Ctrl-C nothing new is sent, and replies under way are kept.
+                self._stopped.set()
+        return [(prompt, future.result()) for future, prompt in futures.items()]
+
+    def _fetch(self, prompt: Prompt, count: Callable[[str], int]) -> Reply | None:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(TransientError),
+            stop=_is_hopeless,
+            wait=lambda state: max(_error(state).wait, BACKOFF(state)),
+            sleep=self._sleep,
+            reraise=True,
+        )
+        try:
+            if self._cache is None:
+                return retrying(self._attempt, prompt, count)
+            # Keyed by what is wanted, since what a server refuses is learnt in no fixed order.
+            request = [self._endpoint.url, self._backend.model, prompt.text, self._wanted(prompt)]
+            reply = self._cache.fetch(request, lambda: retrying(self._attempt, prompt, count))
+            self._record(Usage(cached_replies=int(reply.cached)))
+            return reply
+        except ContextOverflowError:
+            return None
+        except (TransientError, FatalError, OSError) as error:
+            self._stopped.set()
+            raise BackendError(self._explain(error)) from None
+        except Exception:
+            self._stopped.set()
+            raise
+
+    def _attempt(self, prompt: Prompt, count: Callable[[str], int]) -> Reply:
+        while True:  # each refusal removes a parameter
+            try:
+                return self._post(prompt, count)
+            except RefusedParameterError as refusal:
+                name = refusal.args[0]
+                self._refused.update(next((g for g in DROPPED_TOGETHER if name in g), [name]))
+
+    def _post(self, prompt: Prompt, count: Callable[[str], int]) -> Reply:
+        self._cap.reserve(prompt.size)
+        spent = 0
+        try:
+            if self._stopped.is_set():
+                raise CancelledError
+            parameters = self._accepted(prompt)
+            response = self._client.chat.completions.with_raw_response.create(
+                model=self._backend.model,
+                messages=[{"role": "user", "content": _content(prompt, parameters)}],
+                extra_body=parameters,
+            )
+            reply = read_reply(response.text, prompt, count)
+            spent = reply.prompt_tokens + reply.completion_tokens
+            cost = self._endpoint.facts.cost(reply)
+            self._record(Usage(1, reply.prompt_tokens, reply.completion_tokens, cost=cost))
+            return reply
+        except openai.APIStatusError as error:
+            marks = PROMPT_CACHE if "prompt_cache_options" in parameters else ()
+            outcome = diagnose(error, [*parameters, *marks])
+            if isinstance(outcome, Reply):
+                return outcome
+            raise outcome from None
+        except openai.APIConnectionError as error:
+            # By name, since a user's own client may be built on httpx or on httpx2.
+            if type(error.__cause__).__name__ == "ReadTimeout":
+                spent = prompt.size  # the server may finish it, and charge for it
+                raise TransientError(
+                    f"No reply within timeout={self._backend.timeout} s. For a slow server, "
+                    "raise it, or lower concurrency or rows_per_request."
+                ) from None
+            raise TransientError(f"Cannot connect: {error.__cause__}") from None
+        finally:
+            self._cap.settle(prompt.size, spent)
+
+    def _wanted(self, prompt: Prompt) -> dict[str, Any]:
+        drafts = prompt.question.label is not None
+        parameters: dict[str, Any] = {
+            "temperature": self._backend.temperature if drafts else 0,
+            "seed": prompt.seed,
+            "reasoning_effort": "none",
+            "store": False,
+        }
+        if prompt.reply_schema:
+            strict = {"name": prompt.question.task, "strict": True, "schema": prompt.reply_schema}
+            parameters["response_format"] = {"type": "json_schema", "json_schema": strict}
+        elif prompt.question.task == "authenticate":
+            parameters |= {"logprobs": True, "top_logprobs": 5}
+        if self._endpoint.facts.explicit_cache:
+            key = hashlib.sha256(prompt.prefix.encode()).hexdigest()[:32]
+            parameters |= {"prompt_cache_options": {"mode": "explicit"}, "prompt_cache_key": key}
+        parameters[LIMIT_NAMES[self._endpoint.serves_openai]] = prompt.max_reply_tokens
+        return parameters | dict(self._backend.request_options or {})
+
+    def _accepted(self, prompt: Prompt) -> dict[str, Any]:
+        wanted, refused = self._wanted(prompt), self._refused.copy()
+        if refused.issuperset(LIMIT_NAMES):
+            raise FatalError(f"It takes neither {' nor '.join(LIMIT_NAMES)}.")
+        for name, other in (LIMIT_NAMES, LIMIT_NAMES[::-1]):
+            if name in refused and name in wanted:
+                wanted[other] = wanted[name]
+        return {k: value for k, value in wanted.items() if k not in refused and value is not None}
+
+    def _sleep(self, seconds: float) -> None:
+        self._stopped.wait(seconds)
+
+    def _record(self, usage: Usage) -> None:
+        with self._lock:
+            self._usage += usage
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, OSError):
+            return f"Cannot use the reply cache: {error}. Set cache_dir, or cache=False."
+        key = self._client.api_key
+        said = str(error).replace(key, "[key]") if key and len(key) > 7 else str(error)
+        if isinstance(error, FatalError):
+            return f"{self._endpoint.host} refused the request. {said[:500]}"
+        wait = getattr(error, "wait", 0)
+        pause = f" It asks for a pause of {wait:,.0f} s." if wait > LONGEST_WAIT else ""
+        return f"Gave up on {self._endpoint.host}.{pause} {said[:500]}"
+
+
+def _content(prompt: Prompt, parameters: dict[str, Any]) -> Any:
+    if "prompt_cache_options" not in parameters or prompt.prefix_tokens < CACHEABLE_PREFIX:
+        return prompt.text
+    return [
+        {"type": "text", "text": prompt.prefix, "prompt_cache_breakpoint": {"mode": "explicit"}},
+        {"type": "text", "text": prompt.tail},
+    ]
+
+
+def _error(state: Any) -> TransientError:
+    return state.outcome.exception()
+
+
+def _is_hopeless(state: tenacity.RetryCallState) -> bool:
+    error = _error(state)
+    attempts = RATE_LIMITED_ATTEMPTS if error.rate_limited else ATTEMPTS
+    return state.attempt_number >= attempts or error.wait > LONGEST_WAIT

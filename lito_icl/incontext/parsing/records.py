@@ -1,0 +1,99 @@
+"""Finding the rows in a reply, whatever surrounds them: prose, fences, tables, lists or JSON."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lito_icl.incontext.prompting.notation import LIST_MARKER, Notation, fold, split_cells
+
+REASONING = re.compile(r"\A\s*<think>(?!,).*?(?:</think>|\Z)", re.DOTALL)
+RULE = re.compile(r"```\w*|[-|: ]*")  # a fence, a blank line or the line under a table's header
+FLAT_OBJECT = re.compile(r'(?:"(\w+)"\s*:\s*)?(\{(?:[^{}"\\]|"(?:[^"\\]|\\.)*+")*+\})')
+LEADING_ID = re.compile(r"^[*`]*(\w+)[*`]*\s*(?::|->|=)\s*")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A line or JSON object of a reply."""
+
+    text: str
+    cells: list[str | None]
+    header: list[int | None] | None = None  # the column that the reply says each cell is in
+    row: int | None = None  # the position of the row whose id it gives
+    cut: bool = False
+
+    def by_column(
+        self, needed: Sequence[int], *layouts: Sequence[int]
+    ) -> dict[int, str | None] | None:
+        """The cells by the reply's header, or else by the first of `layouts` that is as wide."""
+        header, cells = self.header or [], self.cells
+        if self.row is not None and len(header) == len(cells) + 1 and header[0] is None:
+            header = header[1:]
+        named = [position for position in header if position is not None]
+        if len(header) == len(cells):
+            if set(needed) <= set(named):
+                return {p: cell for p, cell in zip(header, cells, strict=True) if p is not None}
+            # A misspelt name does no harm if the others are in their places.
+            layouts = tuple(
+                layout
+                for layout in layouts
+                if all(said in (None, p) for said, p in zip(header, layout, strict=False))
+            )
+        elif named != sorted(named):
+            return None
+        for layout in layouts:
+            if len(cells) >= len(layout) and cells[len(layout) :] in ([], [None]):
+                return dict(zip(layout, cells, strict=False))
+        return None
+
+
+def find_records(reply: str, cut: bool, notation: Notation, ids: Sequence[str]) -> list[Record]:
+    """`cut` says that the server stopped the reply, so that its last line may be unfinished."""
+    reply = REASONING.sub("", reply)
+    rows = {row_id: i for i, row_id in enumerate(ids)}
+    return list(_objects(reply, notation, rows)) or list(_lines(reply, cut, notation, rows))
+
+
+def _objects(reply: str, notation: Notation, rows: dict[str, int]) -> Iterator[Record]:
+    for match in FLAT_OBJECT.finditer(reply):
+        try:
+            fields = json.loads(match[2], parse_float=str, parse_int=str, parse_constant=str)
+        except (ValueError, RecursionError):
+            continue
+        row = rows.get(fold(str(fields.pop(notation.id_name, match[1]))))
+        header = [notation.names.find(name) for name in fields]
+        if row is not None or any(position is not None for position in header):
+            cells = [None if value is None else str(value) for value in fields.values()]
+            if fields.keys() == {"class", "confidence"} and next(iter(fields)) != "class":
+                cells, header = cells[::-1], header[::-1]
+            yield Record(match[0], cells, header, row)
+
+
+def _lines(reply: str, cut: bool, notation: Notation, rows: dict[str, int]) -> Iterator[Record]:
+    lines, header = reply.split("\n"), None
+    for number, text in enumerate(map(str.strip, lines), 1):
+        if RULE.fullmatch(text):
+            continue
+        line = text[marker.end() :] if (marker := LIST_MARKER.match(text)) else text
+        if (lead := LEADING_ID.match(line)) and fold(lead[1]) in rows:
+            line = f"{lead[1]},{line[lead.end() :]}"
+        cells = split_cells(line)
+        row = rows.get(fold(cells[0] or ""))
+        if row is None and (names := _as_header(cells, notation)):
+            header = names
+        else:
+            unfinished = cut and number == len(lines)
+            yield Record(text, cells if row is None else cells[1:], header, row, unfinished)
+
+
+def _as_header(cells: list[str | None], notation: Notation) -> list[int | None] | None:
+    positions = [notation.names.find(cell) for cell in cells]
+    named = [position for position in positions if position is not None]
+    # Names that are also values of the table could just as well be a row.
+    telling = any(
+        position is not None and fold(cell or "") not in notation.values
+        for position, cell in zip(positions, cells, strict=True)
+    )
+    mostly_names = len(cells) > 1 and 2 * len(named) >= len(cells)
+    return positions if telling and mostly_names and len(set(named)) == len(named) else None

@@ -1,0 +1,1 @@
+"""From a question to prompts that fit the context window."""

@@ -1,0 +1,72 @@
+"""Which real rows may leave the machine, and which of them each prompt shows."""
+
+import math
+
+import numpy as np
+
+from lito_icl.backend import Job
+from lito_icl.incontext.prompting.notation import Notation
+from lito_icl.table import Table
+
+FEWEST_SETS, MOST_SETS = 4, 32  # of examples, which requests take in turn
+FEWEST_EXAMPLES = 5  # of a large class, however small the others are
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Examples:
+    """A fixed pool of each class's rows, ordered so that every stretch of it is varied."""
+
+    def __init__(
+        self, table: Table, job: Job, notation: Notation, per_class: int, cap: int | None
+    ) -> None:
+        counts, rng = table.class_counts, np.random.default_rng(job.seed)
+        if cap is not None and cap < len(counts):
+            raise ValueError(f"max_real_rows={cap} is less than one for each of the classes.")
+        order = rng.permutation(len(table.labels))
+        # Enough sets for the model to see all rows of every class but the largest.
+        sets = np.clip(math.ceil(np.sort(counts)[-2] / per_class), FEWEST_SETS, MOST_SETS)
+        sizes = np.minimum(counts, sets * per_class)
+        converts = job.method == "borderline"
+        if cap is not None:
+            sizes = _share(sizes, max(len(counts), cap // 2) if converts else cap)
+        cells = np.column_stack([table.cells.to_numpy(), table.labels])
+        chosen = [order[table.labels[order] == c][:size] for c, size in enumerate(sizes)]
+        self.pools = [rows[_varied_order(cells[rows])] for rows in chosen]
+        self.texts = [notation.spell(cells[pool]).tolist() for pool in self.pools]
+        self.positions = np.concatenate(self.pools)
+        self.balanced_count = max(FEWEST_EXAMPLES, int(np.quantile(sizes, 0.5, method="lower")))
+        self.shareable = self.positions
+        if converts:  # the rows that are converted are real too
+            rest = order[~np.isin(order, self.positions)]
+            if len(job.wanted) == 1 and cap is not None:
+                rest = rest[table.labels[rest] != next(iter(job.wanted))]
+            self.shareable = np.concatenate([self.positions, rest])[:cap]
+
+    def pick(self, counts: list[int], turn: int | None) -> list[list[list[str]]]:
+        """The cells of `counts` rows of each class: the set whose turn it is, or the longest."""
+        if turn is None:
+            longest = (sorted(rows, key=lambda row: -len("".join(row))) for rows in self.texts)
+            return [rows[:n] for rows, n in zip(longest, counts, strict=True)]
+        turn %= math.ceil(max(map(len, self.texts)) / max(counts))
+        return [
+            [rows[(turn * n + i) % len(rows)] for i in range(min(n, len(rows)))]
+            for rows, n in zip(self.texts, counts, strict=True)
+        ]
+
+
+def _share(sizes: np.ndarray, total: int) -> np.ndarray:
+    """Cut the largest of `sizes` until they sum to `total` at most."""
+    level = max(n for n in range(1, sizes.max() + 1) if np.minimum(sizes, n).sum() <= total)
+    return np.minimum(sizes, level)
+
+
+def _varied_order(cells: np.ndarray) -> np.ndarray:
+    """Sort along the direction in which the rows differ most, then hop by the golden ratio."""
+    ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in cells.T])
+    centred = ranks - ranks.mean(axis=0)
+    along = centred[:, np.argmax(centred.std(axis=0))]
+    for _ in range(5):  # power iteration
+        along = centred @ (centred.T @ along)
+        along /= np.abs(along).max() or 1
+    hops = (np.arange(len(cells)) * GOLDEN % 1).argsort().argsort()
+    return np.argsort(along.round(9), kind="stable")[hops]

@@ -1,0 +1,179 @@
+"""Packing a question into as few prompts as the context window allows."""
+
+import json
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lito_icl.backend import Job
+from lito_icl.incontext.client.endpoint import Endpoint
+from lito_icl.incontext.messages import Prompt, Question, Reply
+from lito_icl.incontext.parsing.records import REASONING
+from lito_icl.incontext.prompting.examples import Examples
+from lito_icl.incontext.prompting.guide import ReplySchemas
+from lito_icl.incontext.prompting.notation import Notation
+from lito_icl.incontext.prompting.templates import Templates
+from lito_icl.table import Table
+
+if TYPE_CHECKING:
+    from lito_icl.incontext.backend import OpenAIBackend
+
+MESSAGE_TOKENS = 8  # what a chat format wraps around one message
+REPLY_SLACK, PREAMBLE_TOKENS = 1.25, 48
+MOST_REPLY_TOKENS = 16_000
+SHRINK = 0.75
+PAPER_MAJORITY, PAPER_MINORITY, PAPER_SHOTS, PAPER_NEW_ROWS = 100, 17, 17, 40
+
+
+class TooLargeError(ValueError):
+    """Even the smallest prompt exceeds the context window."""
+
+
+class Planner:
+    """Prompts depend only on the question, the seed and what `learn` was told before."""
+
+    def __init__(
+        self,
+        backend: "OpenAIBackend",
+        table: Table,
+        job: Job,
+        endpoint: Endpoint,
+        count: Callable[[str], int],
+    ) -> None:
+        self.table, self.count = table, count
+        self.notation = notation = Notation(table)
+        self.context = backend.context_tokens or endpoint.facts.context_tokens
+        self.margin = endpoint.facts.margin  # the server's tokens for each that is counted here
+        self.reasoning_tokens = 0
+        self._paper, self._most_rows = backend.style == "paper", backend.rows_per_request
+        per_class = PAPER_MAJORITY if self._paper else backend.examples_per_class
+        self.examples = Examples(table, job, notation, per_class, backend.max_real_rows)
+        self._per_class = per_class if self._paper else min(per_class, self.examples.balanced_count)
+        self._templates = Templates(backend, table, notation)
+        self._schemas = ReplySchemas(notation) if backend.reply_format == "json" else None
+        self._count_prefix = lru_cache(maxsize=256)(count)
+        self._name_tokens = np.array([count(f",{name}") for name in notation.header])
+        sample = np.array([row for rows in self.examples.texts for row in rows[:20]], object)
+        self._cell_tokens = np.array([count("," + ",".join(c)) / len(c) for c in sample.T])
+
+    def plan(self, question: Question, rng: np.random.Generator) -> Iterator[Prompt]:
+        start, turn = 0, int(rng.integers(2**16))
+        while start < len(question):
+            part = question.part(start, start + self.rows_per_request(question.task))
+            prompt = self.fit(part, self.notation.row_ids(len(part), rng), turn)
+            yield replace(prompt, seed=int(rng.integers(2**31)))
+            start, turn = start + len(prompt.question), turn + 1
+
+    def rows_per_request(self, task: str) -> int:
+        if self._paper:
+            return PAPER_NEW_ROWS if task == "generate" else 1
+        return self._most_rows
+
+    def fit(self, question: Question, ids: list[str], turn: int | None) -> Prompt:
+        """The prompt for as many of the question's first rows as fit."""
+        cells = np.where(question.mask, "?", self.notation.spell(question.rows.to_numpy())).tolist()
+
+        def prompt(examples: int, n: int) -> Prompt:
+            return self._prompt(question.part(0, n), ids[:n], cells[:n], examples, turn)
+
+        def fits(candidate: Prompt) -> bool:
+            brief = candidate.max_reply_tokens - self.reasoning_tokens <= MOST_REPLY_TOKENS
+            return candidate.size <= self.context and (brief or len(candidate.question) == 1)
+
+        if fits(full := prompt(self._per_class, len(question))):
+            return full
+        if not fits(least := prompt(1, 1)):
+            raise TooLargeError(self._explain(least))
+        # Further examples get half of the room that is left, and further rows the rest.
+        halfway = (least.size + self.context) / 2
+        examples = _largest(self._per_class, lambda k: prompt(k, 1).size <= halfway)
+        return prompt(examples, _largest(len(question), lambda n: fits(prompt(examples, n))))
+
+    def learn(self, exchanges: list[tuple[Prompt, Reply | None]]) -> list[Prompt]:
+        """Adapt to a whole round of replies, in any order. Returns the prompts to ask anew.
+
+        None stands for a prompt that the server found too large.
+        """
+        again = [prompt for prompt, reply in exchanges if reply is None]
+        answered = [(prompt, reply) for prompt, reply in exchanges if reply is not None]
+        if again:
+            self.context = int(SHRINK * min(prompt.size for prompt in again))
+        for prompt, reply in answered:
+            self.margin = max(self.margin, math.ceil(10 * reply.prompt_tokens / prompt.tokens) / 10)
+        if not self.reasoning_tokens and any(reply.reasoning_tokens for _, reply in answered):
+            self.reasoning_tokens = min(self.context // 4, MOST_REPLY_TOKENS)
+            again += [p for p, r in answered if r.cut and not REASONING.sub("", r.text).strip()]
+        return again
+
+    def _prompt(
+        self,
+        question: Question,
+        ids: list[str],
+        cells: list[list[str]],
+        per_class: int,
+        turn: int | None,
+    ) -> Prompt:
+        examples = self.examples.pick(self._example_counts(question, per_class), turn)
+        rows = [{"id": row_id, "cells": row} for row_id, row in zip(ids, cells, strict=True)]
+        prefix, tail = self._templates.render(question.task, question.label, examples, rows)
+        schema = self._schemas.for_question(question, ids) if self._schemas else None
+        prefix_tokens = self._count_prefix(prefix)
+        text_tokens = prefix_tokens + self.count(tail) + MESSAGE_TOKENS
+        tokens = text_tokens + (self.count(json.dumps(schema)) if schema else 0)
+        expected = self._expected_reply(question)
+        longest = REPLY_SLACK * expected + PREAMBLE_TOKENS
+        if question.mask.any() and not schema:  # room to repeat the header
+            longest += self._name_tokens.sum()
+        max_reply = math.ceil(self.margin * longest) + self.reasoning_tokens
+        size = math.ceil(self.margin * tokens) + max_reply
+        return Prompt(
+            question, ids, prefix, tail, schema, sum(map(len, examples)), prefix_tokens,
+            text_tokens, tokens, math.ceil(expected), max_reply, size,
+        )  # fmt: skip
+
+    def _example_counts(self, question: Question, per_class: int) -> list[int]:
+        classes = len(self.examples.pools)
+        if not self._paper:
+            return [per_class] * classes
+        if question.label is None:
+            return [min(per_class, math.ceil(PAPER_SHOTS / classes))] * classes
+        counts = [math.ceil(per_class / (classes - 1))] * classes
+        counts[question.label] = min(per_class, PAPER_MINORITY)
+        return counts
+
+    def _expected_reply(self, question: Question) -> float:
+        names, cells, n = self._name_tokens, self._cell_tokens, len(question)
+        if question.task == "importance":
+            return float((names[:-1] + 3).sum())
+        if self._paper and question.task == "impute":
+            return float(names.sum() + cells.sum())
+        if self._schemas:
+            cells = cells + names + 4
+        written = float((question.mask @ cells[:-1]).sum())
+        if question.task == "generate":
+            return written + n * cells[-1]
+        row_id = 8 if self._schemas else 3
+        if question.task == "impute":
+            return written + n * row_id
+        return n * (row_id + cells[-1] + (8 if self._schemas else 2))
+
+    def _explain(self, least: Prompt) -> str:
+        costs = self._cell_tokens[:-1] + self._name_tokens[:-1]
+        costliest = [self.table.schema.names[i] for i in np.argsort(-costs, kind="stable")[:5]]
+        return (
+            f"This table does not fit a context of {self.context:,} tokens. The smallest "
+            f"{least.question.task} request, with one example of each of {least.examples} classes, "
+            f"needs {least.size:,}: {least.size - least.max_reply_tokens:,} for the prompt and "
+            f"{least.max_reply_tokens:,} for the reply. Raise context_tokens if the model has "
+            f"more, or leave out some of the {len(costs):,} columns; the longest are {costliest}."
+        )
+
+
+def _largest(most: int, holds: Callable[[int], bool]) -> int:
+    """The largest number up to `most` for which `holds`, which is true of 1."""
+    return 1 + bisect_left(range(2, most + 1), True, key=lambda n: not holds(n))

@@ -1,0 +1,128 @@
+"""Rendering a prompt from the packaged Jinja templates or the user's own."""
+
+import re
+from collections.abc import Mapping
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from lito_icl.incontext.messages import TASKS
+from lito_icl.incontext.prompting.guide import describe_domain
+from lito_icl.incontext.prompting.notation import Notation, quote
+from lito_icl.table import Table
+from lito_icl.table.schema import find_name
+
+if TYPE_CHECKING:
+    from lito_icl.incontext.backend import OpenAIBackend
+
+Overrides = str | Path | Mapping[str, str | Path] | None
+NAMES = (*TASKS, "table")
+END_OF_PREFIX = "\0end of prefix\0"
+FILE_NAME = re.compile(r".*\.jinja|[^\s{]+\.\w+")
+
+
+class Templates:
+    """The templates, with all that they are told about one table."""
+
+    def __init__(self, backend: "OpenAIBackend", table: Table, notation: Notation) -> None:
+        packaged: jinja2.BaseLoader = jinja2.PackageLoader("lito_icl_prompts", "")
+        if backend.style == "paper":
+            paper = jinja2.PackageLoader("lito_icl_prompts", "paper")
+            packaged = jinja2.ChoiceLoader([paper, packaged])
+        own = jinja2.DictLoader(_read_overrides(backend.templates))
+        # Sandboxed, since templates can arrive in a saved sampler.
+        self._environment = ImmutableSandboxedEnvironment(
+            loader=jinja2.ChoiceLoader([own, jinja2.PrefixLoader({"default": packaged}), packaged]),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            auto_reload=False,
+        )
+        schema = table.schema
+        # Columns that are never sent may be described too.
+        known = [*map(str, schema.header), schema.label.name]
+        notes = _by_name(backend.column_descriptions, known, "column_descriptions")
+        meanings = _by_name(backend.class_descriptions, schema.label.texts, "class_descriptions")
+        self._classes = [
+            {"name": quote(text), "description": meanings.get(text)} for text in schema.label.texts
+        ]
+        self._variables = {
+            "persona": backend.persona,
+            "description": backend.description,
+            "columns": [
+                {
+                    "name": quote(column.name),
+                    "domain": describe_domain(notation, i, table.cells.iloc[:, i].to_numpy()),
+                    "description": notes.get(column.name),
+                }
+                for i, column in enumerate(schema.columns)
+            ],
+            "label": notation.header[-1],
+            "label_description": notes.get(schema.label.name),
+            "header": ",".join(notation.header),
+            "id_name": notation.id_name,
+            "missing": notation.missing,
+            "json": backend.reply_format == "json",
+            "end_of_prefix": END_OF_PREFIX,
+        }
+
+    def render(
+        self,
+        task: str,
+        label: int | None,
+        examples: list[list[list[str]]],
+        rows: list[dict[str, Any]],
+    ) -> tuple[str, str]:
+        """The prompt, split where the part that requests share ends."""
+        variables = self._variables | {
+            "classes": [
+                about | {"examples": [",".join(cells) for cells in shown]}
+                for about, shown in zip(self._classes, examples, strict=True)
+            ],
+            "shots": [cells for group in zip_longest(*examples) for cells in group if cells],
+            "rows": rows,
+            "n": len(rows),
+        }
+        if label is not None:
+            variables["target"] = self._classes[label]["name"]
+        try:
+            text = self._environment.get_template(f"{task}.jinja").render(variables)
+        except Exception as error:  # an expression in a template can raise anything
+            line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
+            raise ValueError(
+                f"The {task} template failed{line}: {error}. "
+                f"Its variables are {', '.join(sorted(variables))}."
+            ) from error
+        prefix, _, tail = text.strip().rpartition(END_OF_PREFIX)
+        return prefix.replace(END_OF_PREFIX, ""), tail
+
+
+def _read_overrides(overrides: Overrides) -> dict[str, str]:
+    """The source of each of the user's templates, by file name."""
+    if overrides is None:
+        return {}
+    if isinstance(overrides, Mapping):
+        return {
+            f"{find_name(str(name).removesuffix('.jinja'), NAMES, 'templates')}.jinja": _source(own)
+            for name, own in overrides.items()
+        }
+    path = Path(overrides).expanduser()
+    files = sorted(path.glob("*.jinja")) if path.is_dir() else [path]
+    if not path.exists() or not any(file.stem in NAMES for file in files):
+        raise ValueError(
+            f"There is no template at {path}. Give a file named, or a folder that holds, one of "
+            f"{', '.join(f'{name}.jinja' for name in NAMES)}."
+        )
+    return {f"{file.stem}.jinja": _source(file) for file in files}
+
+
+def _source(template: str | Path) -> str:
+    if isinstance(template, Path) or FILE_NAME.fullmatch(template):
+        return Path(template).expanduser().read_text(encoding="utf-8-sig")
+    return template
+
+
+def _by_name(given: Mapping[Any, str] | None, names: list[str], setting: str) -> dict[str, str]:
+    return {find_name(name, names, setting): text for name, text in (given or {}).items()}

@@ -1,0 +1,1 @@
+"""The owner of a run: its strategies, quota and report."""

@@ -1,0 +1,253 @@
+"""Finding the copies and relations that hold in every real row, and not by chance.
+
+Evidence is in nats: minus the log of the chance that unrelated columns would show the same.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from lito_icl.table.columns import Category, Column, Number, fingerprints
+from lito_icl.table.logic.relations import Determines, Fixes, NeverBelow, OneHot, Relation
+from lito_icl.table.unmodelled import Copy
+
+EVIDENCE = 10.0  # beyond the log of the number of pairs tried
+MIN_SUPPORT = 10  # rows
+MOST_KEYS = 32  # of a column's values, only the commonest are tried singly
+POINT_MASS = 0.02  # the share of rows from which one value of a measurement means something
+GLANCE = 24  # rows
+MOST_LOWER = 32  # columns tried as lower bounds of one column, the nearest first
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Real rows, with each column's values numbered in the order in which they first occur."""
+
+    columns: Sequence[Column]
+    cells: np.ndarray
+    codes: np.ndarray
+    counts: list[np.ndarray]  # by column and code
+    threshold: float
+
+    def first_rows(self, column: int) -> np.ndarray:
+        """By code, where the value first occurs."""
+        highest = np.maximum.accumulate(self.codes[:, column])
+        return np.searchsorted(highest, np.arange(len(self.counts[column])))
+
+    def glance(self, rows: np.ndarray, twins: np.ndarray) -> np.ndarray:
+        """The columns in which the first few rows equal their twins. Most fail here."""
+        ours, theirs = self._by_row[rows[:GLANCE]], self._by_row[twins[:GLANCE]]
+        return np.flatnonzero((ours == theirs).all(axis=0))
+
+    def agreeing(self, rows: np.ndarray, twins: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Those `among` the columns in which each row equals its twin."""
+        start = 0
+        while len(among) and start < len(rows):
+            part = slice(start, 4 * max(start, GLANCE))
+            ours, theirs = (self._by_row[some[part, None], among] for some in (rows, twins))
+            among, start = among[(ours == theirs).all(axis=0)], part.stop
+        return among
+
+    @cached_property
+    def _by_row(self) -> np.ndarray:
+        return np.ascontiguousarray(self.codes)
+
+
+def learn_structure(
+    columns: Sequence[Column], cells: np.ndarray
+) -> tuple[list[int], tuple[Copy, ...], tuple[Relation, ...]]:
+    """The columns that are no copy, the copies, and the relations among the former."""
+    real = _coded(columns, cells)
+    copies = dict(_copies(real))
+    kept = [i for i in range(len(columns)) if i not in copies]
+    if copies:
+        real = _coded([columns[i] for i in kept], cells[:, kept])
+    one_hots, functions = list(_one_hots(real)), list(_functions(real))
+    settled: dict[int, list[int]] = defaultdict(list)  # pairs that need no relation by value
+    for one_hot in one_hots:
+        settled.update({i: list(one_hot.columns) for i in one_hot.columns})
+    for function in functions:
+        settled[function.given] += function.then
+    relations: list[Relation] = [*one_hots, *functions, *_fixed_values(real, settled)]
+    return kept, tuple(copies.values()), (*relations, *_orders(real))
+
+
+def _coded(columns: Sequence[Column], cells: np.ndarray) -> _Rows:
+    """Without the rows that were entered twice, which would make every column fix every other."""
+    n, width = cells.shape
+    codes = np.empty(cells.shape, np.min_scalar_type(n), order="F")
+    expected = np.full(n, math.log(n))  # log of how often chance would give each row
+    for i in range(width):
+        codes[:, i] = column = pd.factorize(cells[:, i], use_na_sentinel=False)[0]
+        expected += np.log(np.bincount(column) / n)[column]
+    repeated = pd.Series(fingerprints(cells)).duplicated().to_numpy() & (expected < math.log(0.1))
+    if repeated.any():
+        cells, codes = (np.asfortranarray(array[~repeated]) for array in (cells, codes))
+    counts = [np.bincount(column) for column in codes.T]
+    return _Rows(columns, cells, codes, counts, EVIDENCE + 2 * math.log(width))
+
+
+def _copies(real: _Rows) -> Iterator[tuple[int, Copy]]:
+    """Columns that equal an earlier one, or are a one-to-one recoding of it."""
+    originals: dict[tuple[bool, bytes], int] = {}
+    for i, (column, counts) in enumerate(zip(real.columns, real.counts, strict=True)):
+        recodable = isinstance(column, Category) or column.values is not None
+        pattern = (real.codes if recodable else real.cells)[:, i].tobytes()
+        if (source := originals.setdefault((recodable, pattern), i)) == i:
+            continue
+        evidence = gammaln(len(real.cells) + 1) - gammaln(counts + 1).sum()
+        if evidence - recodable * gammaln(len(counts) + 1) < real.threshold:
+            continue
+        rows = _by_value(real, source) if recodable else np.empty(0, int)
+        keys, values = (tuple(real.cells[rows, j].tolist()) for j in (source, i))
+        yield i, Copy(column, real.columns[source].name, keys, values)
+
+
+def _one_hots(real: _Rows) -> Iterator[OneHot]:
+    """Runs of neighbouring columns, as one-hot encoders write them."""
+    n, width = real.cells.shape
+    start = 0
+    while start < width:
+        taken, stop, evidence = np.zeros(n, bool), start, 0.0
+        while stop < width and len(real.counts[stop]) == 2:
+            ones = real.cells[:, stop] == 1
+            if not (ones | (real.cells[:, stop] == 0)).all() or (ones & taken).any():
+                break
+            evidence += _all_within(ones.sum(), n - taken.sum(), n)
+            taken, stop = taken | ones, stop + 1
+        if evidence >= real.threshold:
+            shares = tuple(real.cells[:, start:stop].mean(axis=0).tolist())
+            yield OneHot(tuple(range(start, stop)), shares, bool(taken.all()))
+        start = stop if evidence >= real.threshold else start + 1
+
+
+def _functions(real: _Rows) -> Iterator[Determines]:
+    """If a town fixes its region and its country, the region need not fix the country too."""
+    n, sizes = len(real.cells), np.array([len(counts) for counts in real.counts])
+    implied: dict[int, set[int]] = defaultdict(set)
+    for given in np.argsort(-sizes, kind="stable").tolist():
+        if not 2 < sizes[given] <= n / 2:
+            continue
+        twins = real.first_rows(given)[real.codes[:, given]]
+        repeated, missing = twins != np.arange(n), np.isnan(real.cells[:, given])
+        rows, gaps = np.flatnonzero(repeated & ~missing), np.flatnonzero(repeated & missing)
+        among = real.glance(rows, twins[rows])
+        fixed = [
+            i
+            for i in real.agreeing(rows, twins[rows], among[sizes[among] <= sizes[given]]).tolist()
+            if i != given
+            and i not in implied[given]
+            and -np.log(real.counts[i][real.codes[rows, i]] / n).sum() >= real.threshold
+        ]
+        # An age fixes its age group even if some ages are missing, which then fix nothing.
+        always = real.agreeing(gaps, twins[gaps], np.array(fixed, int)).tolist()
+        if always:
+            for i in always:
+                implied[i].update([given, *always])
+            yield _function(real, given, always, _by_value(real, given))
+        if where_known := [i for i in fixed if i not in always]:
+            yield _function(real, given, where_known, _by_value(real, given)[:-1])
+
+
+def _function(real: _Rows, given: int, then: list[int], rows: np.ndarray) -> Determines:
+    keys, *values = real.cells[rows[:, None], [given, *then]].T.tolist()
+    return Determines(given, tuple(keys), tuple(then), tuple(map(tuple, values)))
+
+
+def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]:
+    n = len(real.cells)
+    all_counts = np.concatenate(real.counts)
+    offsets = np.cumsum([0, *map(len, real.counts[:-1])])
+    seen: set[tuple[int, int]] = set()
+    for given in range(len(real.columns)):
+        keys = _keys(real, given)
+        for code, row in keys:
+            if (given, row) in seen:
+                continue
+            rows = np.flatnonzero(real.codes[:, given] == code)
+            support, twins = len(rows), np.full(len(rows), row)
+            among = real.glance(rows, twins)
+            if len(among) == 1:
+                continue
+            rivals = all_counts[offsets + real.codes[row]]  # how often each value of the row occurs
+            rivals[[given, *settled[given]]] = 0
+            among = among[rivals[among] >= support]
+            ample = _all_within(support, rivals[among], n) >= real.threshold + math.log(len(keys))
+            if not len(fixed := real.agreeing(rows, twins, among[ample])):
+                continue
+            together = [given, *fixed[rivals[fixed] == support].tolist()]
+            then = fixed[rivals[fixed] > support].tolist()
+            seen.update((i, row) for i in together)
+            ours, theirs = (tuple(real.cells[row, part].tolist()) for part in (together, then))
+            yield Fixes(tuple(together), ours, tuple(then), theirs)
+
+
+def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
+    """The code and first row of each value with ample support."""
+    counts, column = real.counts[given], real.columns[given]
+    codes = np.flatnonzero(counts >= MIN_SUPPORT)
+    rows = real.first_rows(given)[codes]
+    if isinstance(column, Number) and not column.is_code:
+        values = np.nan_to_num(real.cells[rows, given])  # zero and missing always mean something
+        meaningful = (values == 0) | (counts[codes] >= POINT_MASS * len(real.cells))
+        codes, rows = codes[meaningful], rows[meaningful]
+    commonest = np.argsort(-counts[codes], kind="stable")[:MOST_KEYS]
+    return list(zip(codes[commonest].tolist(), rows[commonest].tolist(), strict=True))
+
+
+def _orders(real: _Rows) -> Iterator[NeverBelow]:
+    """From the lowest column up, so that a chain is mended in one pass."""
+    numbers = [
+        i for i, c in enumerate(real.columns) if isinstance(c, Number) and len(real.counts[i]) > 2
+    ]
+    numbers.sort(key=lambda i: np.nanmean(real.cells[:, i]))
+    kinds = np.array([real.columns[i].kind for i in numbers])
+    highs = np.array([np.nanmax(real.cells[:, i]) for i in numbers])
+    glance = real.cells[:: len(real.cells) // 100 + 1][:, numbers].T.copy()
+    below = np.eye(len(numbers), dtype=bool)  # what a column's order passes on to those above it
+    for position, upper in enumerate(numbers):
+        values = real.cells[:, upper]
+        untried = (kinds == kinds[position]) & (highs > np.nanmin(values)) & ~below[position]
+        untried[untried] = ~(glance[untried] > glance[position]).any(axis=1)
+        lower, implied = [], below[position].copy()
+        for _ in range(MOST_LOWER):
+            if not len(candidates := np.flatnonzero(untried & ~implied)):
+                break
+            untried[nearest := candidates[-1]] = False
+            if _order_evidence(real.cells[:, numbers[nearest]], values) >= real.threshold:
+                lower.append(numbers[nearest])
+                implied |= below[nearest]
+        if not np.isnan(values).any():
+            below[position] = implied
+        if lower:
+            gaps = values - np.fmax.reduce(real.cells[:, lower], axis=1)
+            typical = np.quantile(gaps[~np.isnan(gaps)], np.linspace(0, 0.5, 32), method="lower")
+            yield NeverBelow(upper, tuple(lower), tuple(typical.tolist()))
+
+
+def _order_evidence(lower: np.ndarray, upper: np.ndarray) -> float:
+    """Against a random pairing keeping the order, as each lower value in turn takes a partner."""
+    if (upper < lower).any():
+        return 0.0
+    both = ~np.isnan(upper - lower)
+    left = np.arange(1, both.sum() + 1)
+    too_small = np.searchsorted(np.sort(upper[both]), np.sort(lower[both]))
+    return float(-np.log1p(-too_small / left).sum())
+
+
+def _all_within(chosen: int, some: Any, n: int) -> Any:
+    """The evidence in `chosen` of `n` rows all lying among a given `some`."""
+    return gammaln(n + 1) - gammaln(n - chosen + 1) - gammaln(some + 1) + gammaln(some - chosen + 1)
+
+
+def _by_value(real: _Rows, column: int) -> np.ndarray:
+    """A row for each of a column's values, in their order with NaN last."""
+    rows = real.first_rows(column)
+    return rows[np.argsort(real.cells[rows, column])]

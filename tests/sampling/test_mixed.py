@@ -1,0 +1,199 @@
+"""The mixed method, and which method "auto" stands for."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.tree import DecisionTreeClassifier
+
+from lito_icl import LITO, LocalBackend, OpenAIBackend
+from tests.backends import QuickBackend, QuickModel
+from tests.chat_server import ChatServer
+from tests.tables import mixed_table
+
+
+def overlapping(common, rare, seed=0):
+    """Only `a` says anything about the class; the others follow from it and from each other."""
+    rng = np.random.default_rng(seed)
+    y = pd.Series(np.arange(common + rare) >= common)
+    a, b, c, d = rng.normal(size=(4, len(y)))
+    a += 1.5 * y.to_numpy()
+    ties = {"e": np.sin(3 * a), "f": a * b, "g": b * c, "h": np.abs(c - d), "i": a * d, "j": c * d}
+    return pd.DataFrame({"a": a, "b": b, "c": c, "d": d} | ties), y
+
+
+def new_origins(sampler):
+    return sampler.provenance_[sampler.provenance_.synthetic]
+
+
+def variants_of(sampler):
+    """With ten columns a variant has two new cells, and a borderline row three or more."""
+    return new_origins(sampler).query("cells_imputed == 2")
+
+
+def test_a_variant_is_a_real_row_that_passes_as_the_class_with_a_fifth_redrawn():
+    X, y = overlapping(1500, 40)
+    sampler = LITO(QuickBackend(), method="mixed")
+    X_res, _ = sampler.fit_resample(X, y)
+    variants = variants_of(sampler)
+    sources = variants.source_row.astype(int)
+    changed = X_res.loc[variants.index].to_numpy() != X.loc[sources].to_numpy()
+    assert set(changed.sum(axis=1)) <= {1, 2} and changed.any(axis=0).all()
+    run = sampler._run
+    assert (run.judge.predict_proba(run.table.cells, 0).rows.loc[sources, 1] > 0.5).all()
+    assert set(y[sources]) == {False, True}
+
+
+def test_the_shares_follow_how_many_real_rows_there_are_to_go_on():
+    def shares(common, rare):
+        sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(common, rare))
+        sampler.sample(True, 1000)
+        whole = new_origins(sampler).source_row.isna().sum()
+        return len(variants_of(sampler)), 1000 - len(variants_of(sampler)) - whole, whole
+
+    variants, borderline, conditional = shares(6000, 300)
+    assert variants > 800 and borderline < conditional
+    variants, borderline, conditional = shares(100, 4)
+    assert variants < 200 and borderline > conditional > 0
+
+
+def test_real_rows_are_judged_once_for_all_classes_and_calls(monkeypatch):
+    sizes, judge = [], QuickModel.predict_proba
+    monkeypatch.setattr(
+        QuickModel, "predict_proba", lambda *a: sizes.append(len(a[1])) or judge(*a)
+    )
+    X, _ = overlapping(1000, 1)
+    sampler = LITO(QuickBackend(), method="mixed").fit(X, np.digitize(X.a, [1, 1.5]))
+    for label in (1, 2, 1):
+        sampler.sample(label, 20)
+    assert sizes.count(len(X)) == 1
+
+
+def test_a_table_with_few_variants_to_give_is_still_filled_with_new_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(list("pqrs"), (3000, 10))).add_prefix("c")
+    sampler = LITO(QuickBackend(), method="mixed").fit(X, (X.c0 == "p") & (X.c1 == "q"))
+    new = sampler.sample(True, 20_000)
+    assert not pd.concat([X.drop_duplicates(), new]).duplicated().any()
+
+
+def test_a_strict_rule_does_not_leave_the_class_to_a_few_real_rows():
+    X, y = overlapping(3000, 200)
+    sampler = LITO(QuickBackend(), method="mixed", rule=lambda d: (d.b > 1.3) & (d.c > 1.3))
+    assert len(sampler.fit(X, y).sample(True, 500)) == 500
+    assert len(variants_of(sampler)) < 50
+
+
+def test_only_rows_that_may_be_shared_reach_the_model(monkeypatch):
+    X, y = overlapping(400, 40)
+    monkeypatch.setattr(QuickModel, "shareable", np.arange(0, len(X), 2), raising=False)
+    sampler = LITO(QuickBackend(), method="mixed")
+    sampler.fit_resample(X, y)
+    assert len(variants_of(sampler))
+    assert set(new_origins(sampler).source_row.dropna() % 2) == {0}
+
+
+def test_auto_follows_the_backend_that_a_saved_sampler_is_loaded_with(tmp_path):
+    LITO().fit(*mixed_table()).save(tmp_path / "saved")
+    with ChatServer() as server:
+        loaded = LITO.load(tmp_path / "saved", backend=OpenAIBackend(base_url=server.url))
+        assert len(loaded.sample("churn", 5)) == 5
+    assert loaded.provenance_.source_row.isna().all()
+
+
+def test_it_needs_a_judge():
+    with pytest.raises(ValueError, match="authenticate cannot be False"):
+        LITO(QuickBackend(), method="mixed", authenticate=False).fit(*mixed_table())
+
+
+@pytest.mark.parametrize("role", ["backend", "authenticate"])
+def test_it_is_refused_over_an_api_before_anything_is_sent(role):
+    with ChatServer() as server:
+        settings = {"backend": QuickBackend(), role: OpenAIBackend(base_url=server.url)}
+        sampler = LITO(method="mixed", **settings)
+        for call in (sampler.estimate, sampler.fit_resample):
+            with pytest.raises(ValueError, match="not offered over an API"):
+                call(*mixed_table())
+        assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("authenticate", "is_mixed"), [(True, True), (False, False), (LogisticRegression(), False)]
+)
+def test_auto_is_mixed_where_the_cell_encoding_judges_its_own_drafts(authenticate, is_mixed):
+    pytest.importorskip("torch")
+    sampler = LITO(LocalBackend(steps=10), authenticate=authenticate)
+    sampler.fit_resample(*mixed_table())
+    assert new_origins(sampler).source_row.notna().any() == is_mixed
+
+
+def test_where_classes_overlap_a_tree_learns_more_than_from_conditional_rows():
+    pytest.importorskip("torch")
+    X_test, y_test = overlapping(2000, 2000, seed=1)
+
+    def accuracy(method):
+        rows = LITO(method=method).fit_resample(*overlapping(4000, 60))
+        tree = DecisionTreeClassifier(random_state=0).fit(*rows)
+        return balanced_accuracy_score(y_test, tree.predict(X_test))
+
+    assert accuracy("auto") > accuracy("conditional") + 0.01
+
+
+def test_among_several_classes_the_rows_kept_are_those_a_linear_model_knows_least():
+    X, _ = overlapping(3000, 0)
+    y = np.digitize(X.a + np.random.default_rng(1).normal(scale=0.1, size=len(X)), [0.5, 1.5])
+    linear = LogisticRegression(C=0.1, class_weight="balanced").fit(X, y)
+    judge = DecisionTreeClassifier(max_depth=2)
+    sampler = LITO(QuickBackend(), method="mixed", authenticate=judge).fit(X, y)
+
+    def known():
+        return linear.predict_proba(sampler.sample(1, 2000))[:, 1].mean()
+
+    chosen = known()
+    assert sampler.report_.spare > 1000
+    sampler._run._pupil = None
+    assert chosen < known() - 0.02
+
+
+def test_of_two_classes_hardly_a_good_draft_is_passed_over():
+    sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(3000, 300))
+    sampler.sample(True, 2000)
+    assert sampler.report_.spare < 200
+
+
+@pytest.mark.parametrize("numbers", [0, 1, 30])
+@pytest.mark.parametrize("categories", [0, 6])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_several_classes_are_filled_whatever_the_columns(numbers, categories, gaps):
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [300, 60, 30])
+    columns = {f"n{i}": rng.normal(2 * y) for i in range(numbers)}
+    columns |= {f"c{i}": rng.integers(9, size=len(y)).astype(str) for i in range(categories)}
+    X = pd.DataFrame(columns or {"only": rng.normal(3 * y)})
+    X = X.mask(rng.random(X.shape) < gaps)
+    _, y_res = LITO(QuickBackend(), method="mixed").fit_resample(X, y)
+    assert np.bincount(y_res).tolist() == [300] * 3
+
+
+@pytest.mark.parametrize("authenticate", [True, LogisticRegression()])
+def test_scikit_learns_pandas_output_changes_nothing(authenticate):
+    X, _ = mixed_table()
+    y = np.digitize(X["age"].rank(pct=True), [0.7, 0.9])
+    sampler = LITO(QuickBackend(), method="mixed", authenticate=authenticate)
+    plain, _ = sampler.fit_resample(X, y)
+    with config_context(transform_output="pandas"):
+        assert sampler.fit_resample(X, y)[0].equals(plain)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("pupil_rows", [6000, 9])
+def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes(monkeypatch, pupil_rows):
+    pytest.importorskip("torch")
+    monkeypatch.setattr("lito_icl.sampling.strategies.pupil.MOST_ROWS", pupil_rows)
+    X, _ = overlapping(300, 0)
+    y = np.digitize(X.a, [0.5, 1.2])
+    X.loc[3, "b"] = np.finfo(float).max
+    _, y_res = LITO(LocalBackend(steps=10)).fit_resample(X, y)
+    assert len(set(np.bincount(y_res))) == 1
