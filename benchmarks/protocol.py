@@ -146,9 +146,9 @@ def score(X, y, split):
 def average_precision(X, y, split):
     """XGBoost's average precision in percent, averaged over all classes but the largest."""
     train, test, truth = _matrices(X, y, split)
-    chances = _xgboost(trees=150, depth=4, rate=0.1).fit(*train).predict_proba(test)
+    probabilities = _xgboost(trees=150, depth=4, rate=0.1).fit(*train).predict_proba(test)
     is_class = np.eye(len(split.classes))[truth]
-    return 100 * float(metrics.average_precision_score(is_class[:, 1:], chances[:, 1:]))
+    return 100 * float(metrics.average_precision_score(is_class[:, 1:], probabilities[:, 1:]))
 
 
 def _matrices(X, y, split):

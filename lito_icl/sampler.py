@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lito_icl.backend import Backend, Job
 from lito_icl.errors import ShortfallError, warn
-from lito_icl.sampling.classifier_judge import ClassifierJudge
+from lito_icl.sampling.classifier_authenticator import ClassifierAuthenticator
 from lito_icl.sampling.report import Report
 from lito_icl.sampling.run import Outcome, Run
 from lito_icl.sampling.strategies import STRATEGIES, Verdicts
@@ -152,7 +152,7 @@ class LITO(BaseOverSampler):
         else:
             position = classes.texts.index(find_name(label, classes.texts, "label"))
         new = self._draw({position: int(n)} if n else {}, start)
-        self.provenance_ = self._provenance(new.origins)
+        self.provenance_ = self._provenance(new.provenance)
         return self._containers.restore_X(new.X)
 
     def estimate(self, X: Any, y: Any) -> list[Any]:
@@ -183,7 +183,7 @@ class LITO(BaseOverSampler):
         frame, labels = self._prepare(X, y)
         new = self._draw(self._run.job.wanted, start)
         real = pd.DataFrame({"source": np.arange(len(frame)), "cells_imputed": 0, "rounds": 0})
-        self.provenance_ = self._provenance(pd.concat([real, new.origins], ignore_index=True))
+        self.provenance_ = self._provenance(pd.concat([real, new.provenance], ignore_index=True))
         X_all = self.schema_.append(frame, new.X)
         y_all = pd.concat([labels, new.y], ignore_index=True)
         self.report_.seconds = time.perf_counter() - start
@@ -270,7 +270,7 @@ class LITO(BaseOverSampler):
         """Fit what is not fitted yet; the judge first, since it may refuse the job."""
         run, judge = self._run, self.authenticate
         if run.judge is None and hasattr(judge, "predict"):
-            run.judge = ClassifierJudge(judge, run.table, job.seed)
+            run.judge = ClassifierAuthenticator(judge, run.table, job.seed)
         elif run.judge is None and hasattr(judge, "fit"):
             run.judge = judge.fit(run.table, _judging(job))
         if run.model is None:
@@ -281,12 +281,12 @@ class LITO(BaseOverSampler):
             assert run.judge is not None
             run.verdicts = Verdicts.of(run.table, run.model, run.judge, job.seed, run.report)
 
-    def _provenance(self, origins: pd.DataFrame) -> pd.DataFrame:
+    def _provenance(self, provenance: pd.DataFrame) -> pd.DataFrame:
         names = np.append(self._index.to_numpy(dtype=object), np.array([None]))  # -1 is no source
-        source_rows = names[origins.pop("source")]
-        origins.insert(0, "source_row", pd.Series(source_rows, dtype=object))
-        origins.insert(0, "synthetic", origins.rounds > 0)
-        return origins
+        source_rows = names[provenance.pop("source")]
+        provenance.insert(0, "source_row", pd.Series(source_rows, dtype=object))
+        provenance.insert(0, "synthetic", provenance.rounds > 0)
+        return provenance
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

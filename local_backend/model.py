@@ -75,8 +75,8 @@ class LocalModel(ABC):
         return Answer(self.schema.cells(filled, rows.index))
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
-        chances = self._in_batches(self.classify, seed, rows.to_numpy())
-        return Answer(pd.DataFrame(chances, index=rows.index))
+        probabilities = self._in_batches(self.classify, seed, rows.to_numpy())
+        return Answer(pd.DataFrame(probabilities, index=rows.index))
 
     def importance(self, rows: pd.DataFrame, seed: int) -> Answer:
         scores = self._in_batches(self.attend, seed, rows.to_numpy())

@@ -43,14 +43,14 @@ class Job:
     progress: bool = False
 
 
-class Judge(Protocol):
+class Authenticator(Protocol):
     """The part of a model that authenticates."""
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
         """Each row's class probabilities, in columns 0, 1, ...; the largest is the verdict."""
 
 
-class Model(Judge, Protocol):
+class Model(Authenticator, Protocol):
     """A fitted backend. Equal arguments give equal answers; another seed is another draw.
 
     One that may see only some real rows lists their positions in an attribute `shareable`.

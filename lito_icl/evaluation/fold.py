@@ -85,11 +85,13 @@ class Fold:
         model = seeded(classifier, self.seed)
         return model.fit(rows.input_for(model), self.classes[rows.labels], **arguments)
 
-    def chances(self, model: Any, rows: Rows) -> np.ndarray:
+    def probabilities(self, model: Any, rows: Rows) -> np.ndarray:
         """Predicted probabilities, a column for each class position."""
-        chances = np.zeros((len(rows), len(self.classes)))
-        chances[:, self.positions(model.classes_)] = model.predict_proba(rows.input_for(model))
-        return chances
+        probabilities = np.zeros((len(rows), len(self.classes)))
+        probabilities[:, self.positions(model.classes_)] = model.predict_proba(
+            rows.input_for(model)
+        )
+        return probabilities
 
     def repeated(self) -> Resampled:
         numbered = np.arange(len(self.real))[:, None]

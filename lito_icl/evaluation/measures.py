@@ -29,7 +29,7 @@ def decision_scores(truth: np.ndarray, guesses: np.ndarray) -> tuple[float, floa
 
 
 def measure(
-    truth: np.ndarray, guesses: np.ndarray, chances: np.ndarray, largest: int
+    truth: np.ndarray, guesses: np.ndarray, probabilities: np.ndarray, largest: int
 ) -> tuple[list[float], np.ndarray]:
     """`MEASURES` in percent, and the precision at `RECALLS`.
 
@@ -37,11 +37,11 @@ def measure(
     """
     averages, curves = [], []
     for label in np.setdiff1d(truth, largest):
-        precision, recall, _ = precision_recall_curve(truth == label, chances[:, label])
+        precision, recall, _ = precision_recall_curve(truth == label, probabilities[:, label])
         averages.append(-np.diff(recall) @ precision[:-1])
         curves.append(precision[::-1][np.searchsorted(recall[::-1], RECALLS)])
-    n_classes = chances.shape[1]
-    errors = ((chances - np.eye(n_classes)[truth]) ** 2).sum(axis=1)
+    n_classes = probabilities.shape[1]
+    errors = ((probabilities - np.eye(n_classes)[truth]) ** 2).sum(axis=1)
     brier = errors.mean() / (2 if n_classes == 2 else 1)  # scikit-learn's convention
     scores = [*decision_scores(truth, guesses), 100 * np.mean(averages), 100 * brier]
     return scores, 100 * np.mean(curves, axis=0)

@@ -166,9 +166,9 @@ def _bars(axes: Any, column: Column, real: np.ndarray, new: np.ndarray) -> None:
 def _histogram(axes: Any, column: Any, real: np.ndarray, new: np.ndarray) -> None:
     low, high = np.nanmin(np.hstack([real, new])), np.nanmax(np.hstack([real, new]))
     edges = np.histogram_bin_edges([low, high], BINS)
-    if step := column.precision.step:  # else some bins would hold more possible values than others
-        width = step * math.ceil((high - low + step) / step / BINS)
-        edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
+    if unit := column.precision.unit:  # else some bins would hold more possible values than others
+        width = unit * math.ceil((high - low + unit) / unit / BINS)
+        edges = low - unit / 2 + width * np.arange((high - low + unit / 2) // width + 2)
     for cells, style in ((real, {"color": REAL, "fill": True}), (new, {"color": NEW, "lw": 1.8})):
         axes.stairs(100 * np.histogram(cells, edges)[0] / len(cells), edges, **style)
     if column.kind == "date":

@@ -113,5 +113,5 @@ def _detection(real: np.ndarray, new: np.ndarray, held_out: np.ndarray) -> float
     seen, unseen = np.array_split(new, 2)
     forest = RandomForestClassifier(15, min_samples_leaf=3, class_weight="balanced", random_state=0)
     forest.fit(np.concatenate([real, seen]), np.repeat([0, 1], [len(real), len(seen)]))
-    chances = forest.predict_proba(np.concatenate([held_out, unseen]))[:, 1]
-    return roc_auc_score(np.repeat([0, 1], [len(held_out), len(unseen)]), chances)
+    probabilities = forest.predict_proba(np.concatenate([held_out, unseen]))[:, 1]
+    return roc_auc_score(np.repeat([0, 1], [len(held_out), len(unseen)]), probabilities)

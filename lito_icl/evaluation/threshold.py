@@ -20,14 +20,14 @@ def tune_weights(fold: Fold, classifier: Any, groups: np.ndarray | None) -> np.n
     """
     real = fold.real
     rarity = len(real) / np.bincount(real.labels)
-    truths, chances = [], []
+    truths, probabilities = [], []
     for train, test in stratified(real.labels, groups, INNER_FOLDS, fold.seed):
         if len(test) and len(set(real.labels[train])) == len(rarity):
             truths.append(real.labels[test])
-            chances.append(fold.chances(fold.fit(classifier, real[train]), real[test]))
+            probabilities.append(fold.probabilities(fold.fit(classifier, real[train]), real[test]))
     if not truths:
         return rarity
-    truth, chance = np.concatenate(truths), np.concatenate(chances)
+    truth, chance = np.concatenate(truths), np.concatenate(probabilities)
     scores = np.array(
         [sum(decision_scores(truth, (chance * rarity**power).argmax(axis=1))) for power in POWERS]
     )

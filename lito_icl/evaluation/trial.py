@@ -95,12 +95,12 @@ class Trial:
                 self.findings.example.new[method] = _pictured(new)
 
     def _score(self, method: str, name: str, model: Any, weights: np.ndarray | None = None) -> None:
-        chances = self.fold.chances(model, self.test)
+        probabilities = self.fold.probabilities(model, self.test)
         if weights is None:
             guesses = self.fold.positions(model.predict(self.test.input_for(model)))
         else:
-            guesses = (chances * weights).argmax(axis=1)
-        scores, curve = measure(self.test.labels, guesses, chances, self.largest)
+            guesses = (probabilities * weights).argmax(axis=1)
+        scores, curve = measure(self.test.labels, guesses, probabilities, self.largest)
         self.findings.scores[method, name], self.findings.curves[method, name] = scores, curve
 
 

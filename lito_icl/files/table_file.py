@@ -95,7 +95,7 @@ def _fitted(line: Line, header: Sequence[Any]) -> Line:
     if _extent(cells) > len(header) or len(cells) < _extent(header):
         raise ValueError(
             f"Line {number}, which starts with {str(cells[0])[:40]!r}, has {len(cells)} cells but "
-            f"the header has {len(header)}. Mend or remove it, or set --separator or --header-line."
+            f"the header has {len(header)}. Fix or remove it, or set --separator or --header-line."
         )
     return number, [*cells, *[""] * (len(header) - len(cells))][: len(header)]
 

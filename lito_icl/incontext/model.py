@@ -155,7 +155,7 @@ class ChatModel:
 
     @cached_property
     def _echoes(self) -> set[int]:
-        if Validator(self.table).is_cramped(sum(self.job.wanted.values())):
+        if Validator(self.table).has_few_distinct_rows(sum(self.job.wanted.values())):
             return set()  # new rows may have to repeat real ones
         examples = self.table.cells.to_numpy()[self.planner.examples.positions]
         return set(fingerprints(pd.DataFrame(self.planner.notation.as_shown(examples))).tolist())

@@ -240,9 +240,9 @@ def _verdicts(model: ChatModel, rows: pd.DataFrame, seed: int) -> tuple[list[Exc
     """The class that each row is given, or -1 for a tie or no answer."""
     question = Question.about("authenticate", rows)
     exchanges = model.ask(question, seed)
-    chances = model.frame(question, exchanges).reindex(rows.index).to_numpy()
-    ranked = np.sort(chances, axis=1)
-    return exchanges, np.where(ranked[:, -1] > ranked[:, -2], chances.argmax(axis=1), -1)
+    probabilities = model.frame(question, exchanges).reindex(rows.index).to_numpy()
+    ranked = np.sort(probabilities, axis=1)
+    return exchanges, np.where(ranked[:, -1] > ranked[:, -2], probabilities.argmax(axis=1), -1)
 
 
 def _rendered(prompt: Prompt, model: ChatModel) -> Rendered:

@@ -7,7 +7,9 @@ from lito_icl.sampling.strategies import Drafts, Strategy
 
 BATCH_CELLS = 500_000  # asked of a strategy at once, which may draft more to choose from
 HEAD_START = 10  # accepted rows' worth of patience before the first is accepted
-STALLED = 0.02  # share of drafts that are new rows, below which a cramped table may repeat
+STALLED = (
+    0.02  # share of drafts that are new rows, below which a table of few distinct rows may repeat
+)
 
 
 def fill_quota(strategy: Strategy, wanted: int) -> Iterator[Drafts]:
@@ -20,9 +22,9 @@ def fill_quota(strategy: Strategy, wanted: int) -> Iterator[Drafts]:
         short = wanted - accepted
         # A small surplus saves a tail of tiny batches.
         n = min(math.ceil((short + math.sqrt(short)) / rate), largest, allowance)
-        cells, origins = Drafts.joined(strategy.draft(n))
+        cells, provenance = Drafts.joined(strategy.draft(n))
         # In the order drafted, so that cutting the surplus does not favour early rounds.
-        cells, origins = cells.sort_index(), origins.sort_index()
+        cells, provenance = cells.sort_index(), provenance.sort_index()
         kept, copies = validator.admit(cells, short, repeats)
         if repeats:
             report.repeats += copies.total()
@@ -31,7 +33,12 @@ def fill_quota(strategy: Strategy, wanted: int) -> Iterator[Drafts]:
         report.accepted += len(kept)
         accepted, tried = accepted + len(kept), tried + n
         rate = (len(kept) + 1) / (n + 1)
-        yield Drafts(cells.iloc[kept], origins.iloc[kept])
+        yield Drafts(cells.iloc[kept], provenance.iloc[kept])
         stalled = (n >= 100 and len(kept) < STALLED * n) or n == allowance
-        if copies.total() > len(kept) and stalled and not repeats and validator.is_cramped(short):
+        if (
+            copies.total() > len(kept)
+            and stalled
+            and not repeats
+            and validator.has_few_distinct_rows(short)
+        ):
             repeats, tried, rate = True, 0, len(cells) / n

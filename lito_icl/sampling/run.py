@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Job, Judge, Model, Usage
+from lito_icl.backend import Authenticator, Job, Model, Usage
 from lito_icl.errors import BackendError
 from lito_icl.progress import progress_bar
 from lito_icl.sampling.quota import fill_quota
@@ -24,7 +24,7 @@ from lito_icl.sampling.strategies import (
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
 
-ORIGINS = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
+PROVENANCE = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
 AUTHENTICATION_REMEDY = (
     "The features may say little about this class. Try another method, another "
     "authenticator, or authenticate=False."
@@ -41,7 +41,7 @@ REMEDIES = {
 class Outcome(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
-    origins: pd.DataFrame
+    provenance: pd.DataFrame
     refused: tuple[pd.DataFrame, pd.Series]
     failure: str | None  # why there are fewer rows than wanted
 
@@ -52,7 +52,7 @@ class Run:
     job: Job
     validator: Validator
     model: Model | None = None
-    judge: Judge | None = None
+    judge: Authenticator | None = None
     verdicts: Verdicts | None = None  # on the real rows, for the mixed method
     draws: int = 0  # calls so far, so that each has its own random stream
     issued: int = 0  # new rows so far, so that identifiers stay distinct
@@ -69,8 +69,8 @@ class Run:
                 strategy = self._strategy(label)
                 goal = self.report.accepted + count
                 try:
-                    for cells, origins in fill_quota(strategy, count):
-                        accepted.append(Drafts(_labelled(cells, label), origins))
+                    for cells, provenance in fill_quota(strategy, count):
+                        accepted.append(Drafts(_labelled(cells, label), provenance))
                         bar.update(len(cells))
                 except BackendError as error:
                     self.report.usage += error.usage or Usage()
@@ -83,8 +83,10 @@ class Run:
         X, y = self._decode([drafts.cells for drafts in accepted])
         rejected = self._decode(refused)
         self.issued += len(X)
-        origins = _stack([drafts.origins for drafts in accepted], list(ORIGINS)).astype(ORIGINS)
-        return Outcome(X, y, origins.reset_index(drop=True), rejected, failure)
+        provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE)).astype(
+            PROVENANCE
+        )
+        return Outcome(X, y, provenance.reset_index(drop=True), rejected, failure)
 
     def _strategy(self, label: int) -> Strategy:
         assert self.model is not None

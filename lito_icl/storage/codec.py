@@ -65,9 +65,14 @@ def _by_attributes(type_: Any, names: str, build: Callable[..., Any] | None = No
     return Kind(type_, lambda value: [getattr(value, n) for n in names.split()], build or type_)
 
 
-def _by_fields(type_: Any) -> Kind:
-    names = [field.name for field in dataclasses.fields(type_)]
-    return Kind(type_, lambda v: [{n: getattr(v, n) for n in names}], lambda parts: type_(**parts))
+def _by_fields(type_: Any, **renamed: str) -> Kind:
+    """`renamed` has the stored name of each field that has since been given another."""
+    stored = {renamed.get(f.name, f.name): f.name for f in dataclasses.fields(type_)}
+    return Kind(
+        type_,
+        lambda value: [{key: getattr(value, name) for key, name in stored.items()}],
+        lambda parts: type_(**{stored[key]: part for key, part in parts.items()}),
+    )
 
 
 def _timestamp(instant: np.datetime64, zone: Any) -> pd.Timestamp:
@@ -181,7 +186,7 @@ _KINDS = {
     "Containers": _by_fields(inputs.Containers),
     "Category": _by_fields(columns.Category),
     "Number": _by_fields(columns.Number),
-    "Precision": _by_fields(precision.Precision),
+    "Precision": _by_fields(precision.Precision, unit="step"),
     "Numbers": _by_fields(forms.Numbers),
     "Dates": _by_fields(forms.Dates),
     "Durations": _by_fields(forms.Durations),
@@ -190,7 +195,7 @@ _KINDS = {
     "Identifier": _by_fields(unmodelled.Identifier),
     "Borrowed": _by_fields(unmodelled.Borrowed),
     "Copy": _by_fields(unmodelled.Copy),
-    "Fixes": _by_fields(relations.Fixes),
+    "Fixes": _by_fields(relations.Implies),
     "Determines": _by_fields(relations.Determines),
     "OneHot": _by_fields(relations.OneHot),
     "NeverBelow": _by_fields(relations.NeverBelow),

@@ -94,7 +94,7 @@ class Number:
 
     @property
     def is_whole(self) -> bool:
-        return self.precision.step is not None and self.precision.step % 1 == 0
+        return self.precision.unit is not None and self.precision.unit % 1 == 0
 
     def encode(self, values: pd.Series) -> np.ndarray:
         codes, distinct = factorize(values)
@@ -103,7 +103,7 @@ class Number:
     def to_cells(self, floats: np.ndarray) -> np.ndarray:
         """Infinities become the column's extremes, as do integers too large for a float."""
         extreme = np.abs(floats) >= LARGEST_EXACT
-        cells = round_to(floats, self.precision.step)
+        cells = round_to(floats, self.precision.unit)
         return np.where(extreme, cells.clip(self.low, self.high), cells)
 
     def decode(self, cells: np.ndarray) -> pd.Series:
@@ -139,7 +139,7 @@ class Number:
 
     def contains(self, cells: np.ndarray) -> np.ndarray:
         """Surplus decimals can be rounded off, but 3.14 children or an unknown code is wrong."""
-        slack = 0 if self.precision.step else 10.0 ** (1 - self._digits)  # lost in spelling
+        slack = 0 if self.precision.unit else 10.0 ** (1 - self._digits)  # lost in spelling
         low, high = self.low - slack * abs(self.low), self.high + slack * abs(self.high)
         possible = (cells >= low) & (cells <= high)
         if self.is_code:
@@ -151,7 +151,7 @@ class Number:
     def snap(self, cells: np.ndarray) -> np.ndarray:
         """The nearest values that the column can hold."""
         if self.values is None:
-            return round_to(cells, self.precision.step).clip(self.low, self.high)
+            return round_to(cells, self.precision.unit).clip(self.low, self.high)
         return np.where(np.isnan(cells), np.nan, self._values[nearest(self._values, cells)])
 
     @cached_property
@@ -160,17 +160,17 @@ class Number:
 
     @cached_property
     def _digits(self) -> int:
-        """Significant digits in text: all for a column with a step, else five of its spread."""
-        if self.precision.step or self.low == self.high:
+        """Significant digits in text: all for a column with a unit, else five of its spread."""
+        if self.precision.unit or self.low == self.high:
             return 17
         size = max(abs(self.low), abs(self.high))
         return min(17, 5 + int(math.log10(max(1, size / (self.high - self.low)))))
 
     @property
     def _date_unit(self) -> Any:
-        step = self.precision.step or 1e-6
+        unit = self.precision.unit or 1e-6
         units = {"D": 86400, "m": 60, "s": 1}
-        return next((unit for unit, seconds in units.items() if step % seconds == 0), "us")
+        return next((name for name, seconds in units.items() if unit % seconds == 0), "us")
 
 
 Column = Category | Number

@@ -98,7 +98,7 @@ def check_text(owner: str, values: Iterable[Any]) -> None:
         if isinstance(value, str) and not value.isascii() and SURROGATE.search(value):
             raise ValueError(
                 f"{owner} has broken text (a lone surrogate): {value[:60]!r}. Read the table "
-                "again in its right encoding, or mend the text."
+                "again in its right encoding, or repair the text."
             )
 
 
@@ -202,13 +202,13 @@ def _domain(tally: _Tally, form: Form, floats: np.ndarray, may_close: bool) -> N
     held = getattr(tally.distinct.dtype, "numpy_dtype", tally.distinct.dtype)
     eps = float(np.finfo(held if held.kind == "f" else float).eps)
     precision = learn_precision(floats[finite], tally.counts[finite], form.kind != "number", eps)
-    values, merged = np.unique(round_to(floats[finite], precision.step), return_inverse=True)
+    values, merged = np.unique(round_to(floats[finite], precision.unit), return_inverse=True)
     counts = np.bincount(merged, tally.counts[finite])
     few = len(values) <= min(FEW_VALUES, counts.sum() / 2)
     # Where nearly every value has been seen twice, the next one would be a known one too.
     saturated = len(values) <= 1000 and (counts == 1).sum() <= counts.sum() / 200
     codes = names_codes(tally.name) and (values % 1 == 0).all()
-    closed = few or saturated or codes or has_rhythm(values, precision.step, form.kind == "date")
+    closed = few or saturated or codes or has_rhythm(values, precision.unit, form.kind == "date")
     allowed = tuple(values.tolist()) if may_close and closed else None
     low, high = float(values[0]), float(values[-1])
     if _is_exact(form):

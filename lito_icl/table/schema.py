@@ -13,7 +13,7 @@ import pandas as pd
 from lito_icl.errors import warn
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, check_text, infer_column
-from lito_icl.table.logic.relations import Determines, Fixes, NeverBelow, OneHot, Relation
+from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation
 from lito_icl.table.logic.structure import learn_structure
 from lito_icl.table.unmodelled import Borrowed, Copy, Identifier
 
@@ -190,7 +190,7 @@ def _describe_relation(relation: Relation, columns: tuple[Column, ...]) -> str:
         return [f"{c.name} = {c.spell(np.array([v]))[0] or 'missing'}" for c, v in pairs]
 
     match relation:
-        case Fixes():
+        case Implies():
             keys = " exactly when ".join(cells(relation.given, relation.keys))
             then = ", ".join(cells(relation.then, relation.values))
             return f"{keys} means {then}" if then else keys

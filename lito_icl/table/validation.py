@@ -17,7 +17,7 @@ from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
-MENDING_PASSES = 6  # mending one relation can disturb another
+REPAIR_PASSES = 6  # repairing one relation can disturb another
 
 
 class Validator:
@@ -71,7 +71,7 @@ class Validator:
             kept.append(position)
         return kept, copies
 
-    def is_cramped(self, wanted: int) -> bool:
+    def has_few_distinct_rows(self, wanted: int) -> bool:
         """Whether the table may simply have too few distinct rows for `wanted` more."""
         fixed = {i for r in self.schema.relations if isinstance(r, Determines) for i in r.then}
         room = sum(
@@ -99,9 +99,9 @@ class Validator:
             if isinstance(column, Number):
                 _tidy(column, cells[:, i], free[:, i], rng)
         if self.schema.relations:
-            mended, broken = np.asfortranarray(cells[valid]), np.zeros(len(cells), bool)
-            broken[valid] = self._mend(mended, free[valid], rng)
-            cells[valid] = mended
+            repaired, broken = np.asfortranarray(cells[valid]), np.zeros(len(cells), bool)
+            broken[valid] = self._repair(repaired, free[valid], rng)
+            cells[valid] = repaired
             yield "breaks the table's structure", broken
         for i, low, high in self.bounds:
             yield (
@@ -113,15 +113,15 @@ class Validator:
             broken[valid] = ~_obeys(self.rule, self.schema.decode(self.schema.cells(cells[valid])))
             yield "breaks the rule", broken
 
-    def _mend(self, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _repair(self, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Make the rows keep the table's relations, and return which still break one."""
         relations = self.schema.relations
-        for attempt in range(MENDING_PASSES):
+        for attempt in range(REPAIR_PASSES):
             repair, intact = Repair(cells, free, self._real_cells, rng, attempt), True
             for relation in reversed(relations) if repair.backwards else relations:
                 if len(rows := np.flatnonzero(relation.broken(cells))):
                     intact = False
-                    relation.mend(rows, repair)
+                    relation.repair(rows, repair)
                     for i in relation.columns if isinstance(relation, NeverBelow) else ():
                         repair.put(rows, (i,), self.schema.columns[i].snap(cells[rows, i])[:, None])
             if intact:
@@ -152,7 +152,7 @@ class Validator:
 
 
 def _tidy(column: Number, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> None:
-    """Round to the column's step, and to its grid until as many lie on it as in real rows."""
+    """Round to the column's unit, and to its grid until as many lie on it as in real rows."""
     np.copyto(cells, column.snap(cells), where=free)
     grid, share = column.precision.grid, column.precision.grid_share
     if grid is None:
@@ -192,5 +192,5 @@ def _choices(column: Column) -> float:
         return len(column.levels) + column.has_missing
     if column.values is not None:
         return len(column.values) + column.has_missing
-    step = column.precision.step
-    return (column.high - column.low) / step + 2 if step else math.inf
+    unit = column.precision.unit
+    return (column.high - column.low) / unit + 2 if unit else math.inf

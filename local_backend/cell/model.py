@@ -12,9 +12,9 @@ from lito_icl.backend import Job
 from lito_icl.backend.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
 from local_backend.backend import LocalBackend
+from local_backend.cell.authenticator import Authenticator
 from local_backend.cell.bias import TRIAL_DRAFTS, class_bias
 from local_backend.cell.decoding import decode, leans
-from local_backend.cell.judge import Judge
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.objective import fit_network, row_weights
 from local_backend.cell.start import inherit
@@ -97,8 +97,8 @@ class CellModel(LocalModel):
 
     # These two follow from the network and the table alone, so they need not be saved.
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self.network, self.table, self.tokens, np.random.default_rng(0))
+    def _judge(self) -> Authenticator:
+        return Authenticator(self.network, self.table, self.tokens, np.random.default_rng(0))
 
     @cached_property
     def _bias(self) -> np.ndarray:

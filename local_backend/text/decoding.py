@@ -67,7 +67,7 @@ def _draw(
     predictor: Predictor, nodes: torch.Tensor, logits: torch.Tensor, uniform: torch.Tensor
 ) -> torch.Tensor:
     grammar = predictor.grammar
-    below = predictor.log_chances(nodes, logits).exp().cumsum(dim=1) <= uniform[:, None]
+    below = predictor.log_probabilities(nodes, logits).exp().cumsum(dim=1) <= uniform[:, None]
     return grammar.first_child[nodes] + below.sum(dim=1).minimum(grammar.child_count[nodes] - 1)
 
 

@@ -146,14 +146,14 @@ class TextModel(LocalModel):
         rows = grammar.rows(np.take_along_axis(self._phrases(cells, labels), order, axis=1))
         row, token = scored = np.nonzero((rows.columns >= 0) & (grammar.choices[rows.nodes] > 1))
         logits = self.predictor.run(rows.nodes[:, : token.max() + 1]).logits
-        chances = self.predictor.log_chance(
+        probabilities = self.predictor.log_chance(
             rows.nodes[scored],
             rows.following[scored],
             logits[grammar.tensor(row), grammar.tensor(token)],
         )
         is_label = rows.columns[scored] == self.label_column
         weights = np.where(is_label, recipe.label_weight * (place[row] != FIRST), 1)
-        return -(chances * grammar.tensor(weights.astype(np.float32))).sum() / order.size
+        return -(probabilities * grammar.tensor(weights.astype(np.float32))).sum() / order.size
 
     def _hints(self) -> Hints:
         # "0" and "1" have nearly the same embedding, so the classes are set apart on a circle.

@@ -53,7 +53,7 @@ class Predictor:
         with sdpa_kernel(KERNELS):
             return self.network(inputs_embeds=inputs, use_cache=use_cache, **options)
 
-    def log_chances(self, nodes: Tensor, logits: Tensor) -> Tensor:
+    def log_probabilities(self, nodes: Tensor, logits: Tensor) -> Tensor:
         """Of each node's children in turn, and -inf past the last. `logits` is (nodes, tokens)."""
         grammar = self.grammar
         absent = self._offsets >= grammar.child_count[nodes, None]
@@ -69,7 +69,7 @@ class Predictor:
         """Of one child of each node."""
         parents = self.grammar.tensor(nodes)
         offsets = self.grammar.tensor(children) - self.grammar.first_child[parents]
-        return self.log_chances(parents, logits).gather(1, offsets[:, None])[:, 0]
+        return self.log_probabilities(parents, logits).gather(1, offsets[:, None])[:, 0]
 
     def last_attention(self, nodes: np.ndarray) -> Tensor:
         """The last layer's attention summed over its heads: (rows, from token, to token)."""

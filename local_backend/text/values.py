@@ -67,8 +67,8 @@ class Values:
 def _numbers(column: Number, real: np.ndarray) -> np.ndarray:
     if column.values is not None:
         return np.array(column.values)
-    step = column.precision.step
-    if step and (count := round((column.high - column.low) / step) + 1) <= MOST_EXACT:
+    unit = column.precision.unit
+    if unit and (count := round((column.high - column.low) / unit) + 1) <= MOST_EXACT:
         return np.unique(column.snap(np.linspace(column.low, column.high, count)))
     # Quantiles, each with only the digits that tell it from its neighbours.
     points = np.unique(np.quantile(real, np.linspace(0, 1, ROUNDED)))

@@ -24,12 +24,12 @@ def scripted_table():
 
 
 class Scripted(BaseEstimator):
-    """The rare class's chance for a row with i imputed cells is `chances[i]`."""
+    """The rare class's chance for a row with i imputed cells is `probabilities[i]`."""
 
     patience = 3
 
-    def __init__(self, chances):
-        self.chances = chances
+    def __init__(self, probabilities):
+        self.probabilities = probabilities
 
     def fit(self, table, job):
         self.masks = []
@@ -41,25 +41,25 @@ class Scripted(BaseEstimator):
         return Answer(rows * 0 + np.random.default_rng(seed).uniform(600, 700, rows.shape))
 
     def predict_proba(self, rows, seed):
-        rare = np.array(self.chances)[(rows > FILLED).sum(axis=1)]
+        rare = np.array(self.probabilities)[(rows > FILLED).sum(axis=1)]
         return Answer(pd.DataFrame({0: 1 - rare, 1: rare}, index=rows.index))
 
     def importance(self, rows, seed):
         return Answer(pd.DataFrame(IMPORTANCE, index=rows.index))
 
 
-def convert(chances, **settings):
+def convert(probabilities, **settings):
     X, y = scripted_table()
-    sampler = LITO(Scripted(chances), method="borderline", **{"step": 1} | settings)
+    sampler = LITO(Scripted(probabilities), method="borderline", **{"step": 1} | settings)
     new = sampler.fit_resample(X, y)[0].iloc[len(X) :]
-    origins = sampler.provenance_.iloc[len(X) :]
-    changed = new != X.loc[origins.source_row].to_numpy()
-    assert (y[origins.source_row] == 0).all()
-    return {"".join(X.columns[row]) for row in changed.to_numpy()}, origins
+    provenance = sampler.provenance_.iloc[len(X) :]
+    changed = new != X.loc[provenance.source_row].to_numpy()
+    assert (y[provenance.source_row] == 0).all()
+    return {"".join(X.columns[row]) for row in changed.to_numpy()}, provenance
 
 
 @pytest.mark.parametrize(
-    ("chances", "columns", "rounds"),
+    ("probabilities", "columns", "rounds"),
     [
         pytest.param([0.1, 0.9], "b", 1, id="authenticated at once"),
         pytest.param([0.1, 0.2, 0.3, 0.8], "bcd", 3, id="rising confidence goes on"),
@@ -68,15 +68,15 @@ def convert(chances, **settings):
         pytest.param([0.1, 0.5, 0.7], "bd", 2, id="even odds do not authenticate"),
     ],
 )
-def test_a_row_is_kept_in_the_round_that_authenticates_it(chances, columns, rounds):
-    changed, origins = convert(chances)
+def test_a_row_is_kept_in_the_round_that_authenticates_it(probabilities, columns, rounds):
+    changed, provenance = convert(probabilities)
     assert changed == {columns}
-    assert set(origins.rounds) == set(origins.cells_imputed) == {rounds}
-    assert set(origins.confidence) == {chances[-1]}
+    assert set(provenance.rounds) == set(provenance.cells_imputed) == {rounds}
+    assert set(provenance.confidence) == {probabilities[-1]}
 
 
 @pytest.mark.parametrize(
-    ("chances", "settings", "reason"),
+    ("probabilities", "settings", "reason"),
     [
         pytest.param([0.3, 0.2, 0.9], {}, "confidence fell", id="below the untouched row"),
         pytest.param([0.1, 0.4, 0.3, 0.9], {}, "confidence fell", id="below the last round"),
@@ -84,17 +84,17 @@ def test_a_row_is_kept_in_the_round_that_authenticates_it(chances, columns, roun
         pytest.param([0.1, 0.2, 0.9], {"max_rounds": 1}, "not authenticated", id="single round"),
     ],
 )
-def test_a_row_is_given_up(chances, settings, reason):
+def test_a_row_is_given_up(probabilities, settings, reason):
     with pytest.raises(ShortfallError, match=reason) as caught:
-        convert(chances, **settings)
+        convert(probabilities, **settings)
     assert caught.value.report.rejected == {reason: caught.value.report.drafted}
 
 
 def test_step_is_the_number_of_columns_added_in_a_round():
     assert convert([0.1, 0, 0.9], step=2)[0] == {"bd"}
-    changed, origins = convert([0.1, 0, 0, 0.2, 0.9], step=3)
+    changed, provenance = convert([0.1, 0, 0, 0.2, 0.9], step=3)
     assert changed == {"abcd"}
-    assert set(origins.rounds) == {2}
+    assert set(provenance.rounds) == {2}
 
 
 def test_random_order_ignores_importance():
@@ -102,9 +102,9 @@ def test_random_order_ignores_importance():
 
 
 def test_without_authentication_the_first_round_is_kept():
-    changed, origins = convert([], authenticate=False)
+    changed, provenance = convert([], authenticate=False)
     assert changed == {"b"}
-    assert origins.confidence.isna().all()
+    assert provenance.confidence.isna().all()
 
 
 def test_every_source_row_is_used_before_any_is_used_twice():
@@ -166,9 +166,9 @@ def test_a_lossy_backend_still_gives_full_counts_of_valid_authenticated_rows(met
     assert 0 <= report.spare < report.accepted
     assert (report.usage.requests, report.tokens) == (backend.calls, 7 * backend.calls)
     # Each verdict belongs to its own row, however the answers were shuffled.
-    chances = backend.model.predict_proba(sampler.schema_.encode(new), 0).rows
+    probabilities = backend.model.predict_proba(sampler.schema_.encode(new), 0).rows
     rare = sampler.schema_.label.levels.index("churn")
-    assert np.allclose(chances[rare], sampler.provenance_.confidence.iloc[len(X) :])
+    assert np.allclose(probabilities[rare], sampler.provenance_.confidence.iloc[len(X) :])
 
 
 def test_a_backend_that_breaks_down_leaves_the_rows_accepted_so_far():

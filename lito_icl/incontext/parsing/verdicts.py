@@ -39,11 +39,11 @@ def parse_verdicts(
             parsed.rejected.append((record.text, CUT_SHORT if record.cut else UNREADABLE))
             continue
         label, confidence = verdict
-        chances = tokens.chances(start, label, classes)
-        if chances is None:
-            chances = np.full(len(classes), (1 - confidence) / (len(classes) - 1))
-            chances[label] = confidence
-        answers.append((record.row, Line(record.text, chances)))
+        probabilities = tokens.probabilities(start, label, classes)
+        if probabilities is None:
+            probabilities = np.full(len(classes), (1 - confidence) / (len(classes) - 1))
+            probabilities[label] = confidence
+        answers.append((record.row, Line(record.text, probabilities)))
     parsed.keep_unanimous(answers)
     return parsed
 
@@ -86,7 +86,7 @@ class _Tokens:
         self.text, self.logprobs = reply.text, reply.logprobs if aligned else []
         self.ends = np.cumsum([len(token) for token, _ in self.logprobs])
 
-    def chances(self, start: int, label: int, classes: list[str]) -> np.ndarray | None:
+    def probabilities(self, start: int, label: int, classes: list[str]) -> np.ndarray | None:
         """Probabilities from the token that begins the class, if it tells the classes apart."""
         start += self.text.startswith(" ", start)
         if not self.logprobs or not self.text.startswith(classes[label], start):
@@ -94,16 +94,16 @@ class _Tokens:
         i = int(np.searchsorted(self.ends, start, side="right"))
         token, alternatives = self.logprobs[i]
         lead = self.text[self.ends[i] - len(token) : start].strip()  # such as the comma in ",yes"
-        chances, listed = np.zeros(len(classes)), []
+        probabilities, listed = np.zeros(len(classes)), []
         for alternative, logprob in alternatives.items():
             listed.append(math.exp(min(0, logprob)))
             begun = alternative.removeprefix(lead).strip() if alternative.startswith(lead) else ""
             matches = [c for c, text in enumerate(classes) if begun and text.startswith(begun)]
             if len(matches) > 1:
                 return None
-            chances[matches] += listed[-1]
-        if not chances[label]:
+            probabilities[matches] += listed[-1]
+        if not probabilities[label]:
             return None
-        if unlisted := int((chances == 0).sum()):
-            chances[chances == 0] = min(max(0, 1 - sum(listed)) / unlisted, *listed)
-        return chances / chances.sum()
+        if unlisted := int((probabilities == 0).sum()):
+            probabilities[probabilities == 0] = min(max(0, 1 - sum(listed)) / unlisted, *listed)
+        return probabilities / probabilities.sum()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Answer, Job, Judge, Model
+from lito_icl.backend import Answer, Authenticator, Job, Model
 from lito_icl.sampling.report import Report
 from lito_icl.table import Table, Validator
 
@@ -21,14 +21,14 @@ class Drafts(NamedTuple):
     """Rows, and under the same index their source, cells_imputed, rounds and confidence."""
 
     cells: pd.DataFrame
-    origins: pd.DataFrame
+    provenance: pd.DataFrame
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        return cls(pd.concat([p.cells for p in parts]), pd.concat([p.origins for p in parts]))
+        return cls(pd.concat([p.cells for p in parts]), pd.concat([p.provenance for p in parts]))
 
 
-def shareable_rows(table: Table, *models: Judge | None) -> np.ndarray:
+def shareable_rows(table: Table, *models: Authenticator | None) -> np.ndarray:
     """The positions of the real rows that all of the models may see."""
     rows = np.arange(len(table.cells))
     for model in models:
@@ -49,7 +49,7 @@ class Strategy:
 
     table: Table
     model: Model
-    judge: Judge | None
+    judge: Authenticator | None
     validator: Validator
     job: Job
     label: int
@@ -96,8 +96,11 @@ class Strategy:
         if self.judge is None or rows.empty:
             return pd.DataFrame({"confidence": np.nan, "passed": True}, index=rows.index)
         answers = self._ask_about(self.judge.predict_proba, rows)
-        chances = answers.reindex(columns=range(len(self.table.class_counts))).to_numpy(float)
-        confidence, rivals = chances[:, self.label], np.delete(chances, self.label, axis=1)
+        probabilities = answers.reindex(columns=range(len(self.table.class_counts))).to_numpy(float)
+        confidence, rivals = (
+            probabilities[:, self.label],
+            np.delete(probabilities, self.label, axis=1),
+        )
         passed = confidence > rivals.max(axis=1)
         return pd.DataFrame({"confidence": confidence, "passed": passed}, index=answers.index)
 

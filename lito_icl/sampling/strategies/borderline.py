@@ -48,12 +48,12 @@ class Borderline(Strategy):
             masks = blanked_in <= round_
             rows = self._impute(rows, masks)
             verdicts = self._authenticate(rows)
-            origins = verdicts.loc[verdicts.passed, ["confidence"]]
-            imputed = masks[origins.index].sum(axis=1)
-            origins = origins.assign(
-                source=sources[origins.index], cells_imputed=imputed, rounds=round_ + 1
+            provenance = verdicts.loc[verdicts.passed, ["confidence"]]
+            imputed = masks[provenance.index].sum(axis=1)
+            provenance = provenance.assign(
+                source=sources[provenance.index], cells_imputed=imputed, rounds=round_ + 1
             )
-            drafts.append(Drafts(rows.loc[origins.index], origins))
+            drafts.append(Drafts(rows.loc[provenance.index], provenance))
             failed = verdicts.confidence[~verdicts.passed]
             if failed.empty or round_ + 1 == self.job.rounds:
                 self._refuse(NOT_AUTHENTICATED, rows.loc[failed.index])

@@ -14,6 +14,6 @@ class Conditional(Strategy):
         rows = self._validate(answer.rows.reindex(columns=self.table.schema.names))
         verdicts = self._authenticate(rows)
         self._refuse(NOT_AUTHENTICATED, rows.loc[verdicts.index[~verdicts.passed]])
-        origins = verdicts.loc[verdicts.passed, ["confidence"]]
-        origins = origins.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
-        return [Drafts(rows.loc[origins.index], origins)]
+        provenance = verdicts.loc[verdicts.passed, ["confidence"]]
+        provenance = provenance.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
+        return [Drafts(rows.loc[provenance.index], provenance)]

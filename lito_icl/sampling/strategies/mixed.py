@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lito_icl.backend import Judge, Model
+from lito_icl.backend import Authenticator, Model
 from lito_icl.sampling.report import Report
 from lito_icl.sampling.strategies.base import Drafts, Strategy, answers_to, shareable_rows
 from lito_icl.sampling.strategies.borderline import Borderline
@@ -30,16 +30,18 @@ class Verdicts(NamedTuple):
     confidence: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, model: Model, judge: Judge, seed: int, report: Report) -> Self:
+    def of(
+        cls, table: Table, model: Model, judge: Authenticator, seed: int, report: Report
+    ) -> Self:
         n, shareable = len(table.cells), shareable_rows(table, model, judge)
         verdicts = cls(np.full(n, -1), np.zeros(n))
         for start in range(0, len(shareable), JUDGED_AT_ONCE):
             rows = table.cells.iloc[shareable[start : start + JUDGED_AT_ONCE]]
             answer = judge.predict_proba(rows, seed)
             report.usage += answer.usage
-            chances = answers_to(rows, answer).dropna()
-            verdicts.labels[chances.index] = chances.idxmax(axis="columns")
-            verdicts.confidence[chances.index] = chances.max(axis="columns")
+            probabilities = answers_to(rows, answer).dropna()
+            verdicts.labels[probabilities.index] = probabilities.idxmax(axis="columns")
+            verdicts.confidence[probabilities.index] = probabilities.max(axis="columns")
         return verdicts
 
 
@@ -98,7 +100,7 @@ class Mixed(Strategy):
         if self.pupil:
             drafts = self.pupil.choose(n, drafts, self.label, self.rng)
         turns = self.rng.permutation(len(drafts.cells))  # so that a cut favours no part
-        return [Drafts(drafts.cells.set_axis(turns), drafts.origins.set_axis(turns))]
+        return [Drafts(drafts.cells.set_axis(turns), drafts.provenance.set_axis(turns))]
 
     def _allowed(self, rows: np.ndarray) -> np.ndarray:
         """Those of the real rows that keep the user's bounds and rule."""

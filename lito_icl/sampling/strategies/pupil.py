@@ -30,7 +30,7 @@ class Pupil:
         if len(drafts.cells) <= n:
             return drafts
         known = self.model.predict_proba(self.encoder.transform(drafts.cells))[:, label]
-        lesson = (drafts.origins.confidence.to_numpy() - known).clip(min=0) + LEAST_LESSON
+        lesson = (drafts.provenance.confidence.to_numpy() - known).clip(min=0) + LEAST_LESSON
         odds = lesson**2
         kept = rng.choice(len(odds), n, replace=False, p=odds / odds.sum())
-        return Drafts(drafts.cells.iloc[kept], drafts.origins.iloc[kept])
+        return Drafts(drafts.cells.iloc[kept], drafts.provenance.iloc[kept])

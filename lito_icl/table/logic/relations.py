@@ -1,6 +1,6 @@
 """Relations between columns that hold in every real row, and how a draft is made to keep them.
 
-Columns are given by position. Each relation says which rows are `broken` and can `mend` them.
+Columns are given by position. Each relation says which rows are `broken` and can `repair` them.
 """
 
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Repair:
 
 
 @dataclass(frozen=True, eq=False)
-class Fixes:
+class Implies:
     """The `keys` of the columns `given` occur only together, and fix the `values` of `then`.
 
     NaN counts as a value: "not measured" and a missing measurement are two keys.
@@ -58,7 +58,7 @@ class Fixes:
         hits = same(cells[:, self.columns], self.keys + self.values)
         return np.asarray(hits[:, : len(self.given)].any(axis=1) & ~hits.all(axis=1))
 
-    def mend(self, rows: np.ndarray, repair: Repair) -> None:
+    def repair(self, rows: np.ndarray, repair: Repair) -> None:
         block, fixed = (rows[:, None], self.columns), np.array(self.keys + self.values)
         hits, free = same(repair.cells[block], fixed), repair.free[block]
         # One key decides, a kept one if possible. If any could, wide blocks would always be on.
@@ -91,7 +91,7 @@ class Determines:
         differs = np.any(~same(cells[:, self.then], self._required(given)), axis=1)
         return differs if np.isnan(self.keys[-1]) else differs & ~np.isnan(given)
 
-    def mend(self, rows: np.ndarray, repair: Repair) -> None:
+    def repair(self, rows: np.ndarray, repair: Repair) -> None:
         cells, free = repair.cells, repair.free
         for column, values in zip(self.then, self._values.T, strict=True):
             wrong = ~same(cells[rows, column], values[nearest(self._keys, cells[rows, self.given])])
@@ -132,7 +132,7 @@ class OneHot:
         ones = cells[:, self.columns].sum(axis=1)
         return ones != 1 if self.complete else ones > 1
 
-    def mend(self, rows: np.ndarray, repair: Repair) -> None:
+    def repair(self, rows: np.ndarray, repair: Repair) -> None:
         block = rows[:, None], self.columns
         ones, free = repair.cells[block] == 1, repair.free[block]
         # A kept 1 wins, then a drafted one, then a free column by its real share.
@@ -157,7 +157,7 @@ class NeverBelow:
     def broken(self, cells: np.ndarray) -> np.ndarray:
         return cells[:, self.upper] < np.fmax.reduce(cells[:, self.lower], axis=1)
 
-    def mend(self, rows: np.ndarray, repair: Repair) -> None:
+    def repair(self, rows: np.ndarray, repair: Repair) -> None:
         upper, lower = repair.cells[rows, self.upper], repair.cells[rows[:, None], self.lower]
         # Between kept cells there may be no room for a gap, so later passes leave none.
         gaps = repair.rng.choice(self.gaps, len(rows)) * (repair.attempt < 2)
@@ -167,7 +167,7 @@ class NeverBelow:
         repair.put(rows[~lift], self.lower, dropped[~lift])
 
 
-Relation = Fixes | Determines | OneHot | NeverBelow
+Relation = Implies | Determines | OneHot | NeverBelow
 
 
 def same(a: np.ndarray, b: np.ndarray | tuple[float, ...] | float) -> np.ndarray:

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
-from lito_icl.table.logic.relations import Determines, Fixes, NeverBelow, OneHot, Relation
+from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation
 from lito_icl.table.unmodelled import Copy
 
 EVIDENCE = 10.0  # beyond the log of the number of pairs tried
@@ -161,7 +161,7 @@ def _function(real: _Rows, given: int, then: list[int], rows: np.ndarray) -> Det
     return Determines(given, tuple(keys), tuple(then), tuple(map(tuple, values)))
 
 
-def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]:
+def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Implies]:
     n = len(real.cells)
     all_counts = np.concatenate(real.counts)
     offsets = np.cumsum([0, *map(len, real.counts[:-1])])
@@ -186,7 +186,7 @@ def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Fixes]
             then = fixed[rivals[fixed] > support].tolist()
             seen.update((i, row) for i in together)
             ours, theirs = (tuple(real.cells[row, part].tolist()) for part in (together, then))
-            yield Fixes(tuple(together), ours, tuple(then), theirs)
+            yield Implies(tuple(together), ours, tuple(then), theirs)
 
 
 def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
@@ -203,7 +203,7 @@ def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
 
 
 def _orders(real: _Rows) -> Iterator[NeverBelow]:
-    """From the lowest column up, so that a chain is mended in one pass."""
+    """From the lowest column up, so that a chain is repaired in one pass."""
     numbers = [
         i for i, c in enumerate(real.columns) if isinstance(c, Number) and len(real.counts[i]) > 2
     ]

@@ -9,9 +9,9 @@ import tiktoken
 
 from lito_icl import LITO, LITOWarning, OpenAIBackend, Workbench
 from lito_icl.backend import Job
-from lito_icl.incontext.prompting import tokens
 from lito_icl.incontext.estimate import sample_question
 from lito_icl.incontext.messages import TASKS
+from lito_icl.incontext.prompting import tokens
 from lito_icl.table import learn_table
 from tests.incontext.cases import X, sampler, y
 from tests.tables import mixed_table

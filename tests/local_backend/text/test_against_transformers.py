@@ -33,15 +33,15 @@ class Reference:
             tokens = torch.tensor([[self.tokenizer.bos_token_id, *ids]])
             return self.network(tokens, output_attentions=True, use_cache=False)
 
-    def chances(self, prompt, values):
+    def probabilities(self, prompt, values):
         """Of each value after the prompt, if only tokens that lead to one of them may follow."""
-        spelled, chances = [self.ids(f" {value},") for value in values], np.ones(len(values))
+        spelled, probabilities = [self.ids(f" {value},") for value in values], np.ones(len(values))
         for i, ids in enumerate(spelled):
             logits = self.run(self.ids(prompt) + ids).logits[0, -len(ids) - 1 :]
             for n, token in enumerate(ids):
                 allowed = list({other[n] for other in spelled if other[:n] == ids[:n]})
-                chances[i] *= logits[n, allowed].softmax(0)[allowed.index(token)].item()
-        return chances
+                probabilities[i] *= logits[n, allowed].softmax(0)[allowed.index(token)].item()
+        return probabilities
 
 
 @pytest.fixture(scope="module", params=["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M"])
@@ -78,7 +78,7 @@ def test_authentication_is_the_probability_of_the_whole_label(pair):
     found = model.predict_proba(model.table.cells, seed=0).rows
     for row in X.index:
         prompts = ["".join(phrases(row, order)) for order in itertools.permutations(X.columns)]
-        candidates = [reference.chances(f"{p} {y.name} is", sorted(y)) for p in prompts]
+        candidates = [reference.probabilities(f"{p} {y.name} is", sorted(y)) for p in prompts]
         assert any(np.allclose(np.log(found.loc[row]), np.log(c), atol=0.01) for c in candidates)
 
 
@@ -89,5 +89,5 @@ def test_blanks_are_drawn_given_the_label_and_the_other_cells(pair):
     assert filled["home town"].equals(rows["home town"])
     for row in (0, 1):
         prompt = f" {y.name} is no, home town is {X['home town'][row]}, pet is"
-        expected = reference.chances(prompt, ["cat", "guinea pig"])[1]
+        expected = reference.probabilities(prompt, ["cat", "guinea pig"])[1]
         assert filled.pet[row::2].mean() == pytest.approx(expected, abs=0.13)

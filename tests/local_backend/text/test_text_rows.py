@@ -119,11 +119,11 @@ def test_decoding_as_on_an_accelerator(tiny, monkeypatch):
     model = fit(tiny, mixed_table(40), device="cpu")
     rows = model.table.cells
     mask = np.random.default_rng(0).random(rows.shape) < 0.6
-    filled, chances = model.impute(rows, mask, 1, 0).rows, model.predict_proba(rows, 0).rows
+    filled, probabilities = model.impute(rows, mask, 1, 0).rows, model.predict_proba(rows, 0).rows
     monkeypatch.setattr("local_backend.text.decoding.CPU_STRIDE", 16)
     assert (model.impute(rows, mask, 1, 0).rows.fillna(0) == filled.fillna(0)).mean(axis=None) > 0.9
     monkeypatch.setattr("lito_icl.backend.devices.has_bfloat16", lambda device: True)
-    np.testing.assert_allclose(model.predict_proba(rows, 0).rows, chances, atol=0.03)
+    np.testing.assert_allclose(model.predict_proba(rows, 0).rows, probabilities, atol=0.03)
     assert model.importance(rows[:2], 0).rows.gt(0).all(axis=None)
     assert len(generate(fit(tiny, mixed_table(40), device="cpu"), 4)) == 4
 
@@ -151,9 +151,9 @@ def test_large_logits_keep_their_differences_in_bfloat16(tiny, monkeypatch):
     with torch.no_grad():  # like the published GPT-2, add about the same to every logit
         model.network.transformer.ln_f.bias[0] = 200
         model.network.transformer.wte.weight[:, 0] = -0.5
-    chances = model.predict_proba(rows, 0).rows
+    probabilities = model.predict_proba(rows, 0).rows
     monkeypatch.setattr("lito_icl.backend.devices.has_bfloat16", lambda device: True)
-    np.testing.assert_allclose(model.predict_proba(rows, 0).rows, chances, atol=0.01)
+    np.testing.assert_allclose(model.predict_proba(rows, 0).rows, probabilities, atol=0.01)
 
 
 @pytest.mark.parametrize("method", ["conditional", "borderline"])

@@ -18,7 +18,7 @@ TREES_BY_CLASSES = 4000  # each node holds a number for each class, so many clas
 FOREST_ROWS = 6000  # the most that it learns from
 
 
-class Judge:
+class Authenticator:
     """Takes each row twice: as cells, and as the network's tokens."""
 
     def __init__(self, network: Network, table: Table, tokens: Tensor, rng: np.random.Generator):

@@ -14,7 +14,7 @@ from lito_icl.table.features import feature_encoder
 PRIOR_ROUNDS = 30
 
 
-class ClassifierJudge:
+class ClassifierAuthenticator:
     """Fits a clone on the real rows. A Pipeline sees the user's columns, others see numbers."""
 
     def __init__(self, classifier: Any, table: Table, seed: int) -> None:
@@ -35,26 +35,26 @@ class ClassifierJudge:
         self.prior = _learnt_prior(self.classifier.predict_proba(features), table)
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
-        chances = _without(self.prior, self.classifier.predict_proba(self._features(rows)))
+        probabilities = _without(self.prior, self.classifier.predict_proba(self._features(rows)))
         # Rounding error must not decide for a classifier that cannot tell the classes apart.
-        return Answer(pd.DataFrame(chances.round(9), index=rows.index))
+        return Answer(pd.DataFrame(probabilities.round(9), index=rows.index))
 
     def _features(self, cells: pd.DataFrame) -> pd.DataFrame | np.ndarray:
         return self.schema.decode(cells) if self.encoder is None else self.encoder.transform(cells)
 
 
-def _learnt_prior(chances: np.ndarray, table: Table) -> np.ndarray:
+def _learnt_prior(probabilities: np.ndarray, table: Table) -> np.ndarray:
     """What to divide by for equally large classes to be equally likely.
 
     A classifier that learnt how rare a class is would accept almost nothing; one with class
     weights has learnt less of it.
     """
-    prior, weights = np.ones(chances.shape[1]), 1 / table.class_counts[table.labels]
+    prior, weights = np.ones(probabilities.shape[1]), 1 / table.class_counts[table.labels]
     for _ in range(PRIOR_ROUNDS):
-        prior *= (weights @ _without(prior, chances)).clip(1e-3)
+        prior *= (weights @ _without(prior, probabilities)).clip(1e-3)
     return prior
 
 
-def _without(prior: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    odds = chances / prior
+def _without(prior: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    odds = probabilities / prior
     return odds / odds.sum(axis=1, keepdims=True)
