@@ -223,7 +223,7 @@ class Workbench:
         for prompt, _, parsed in exchanges:
             for row, line in parsed.lines.items():
                 free = prompt.question.mask[[row]] if prompt.question.task == "impute" else None
-                cells, reasons = validator.check(schema.cells(line.values[None]), rng, free)
+                cells, reasons, _ = validator.check(schema.cells(line.values[None]), rng, free)
                 reasons = reasons or validator.admit(cells, 1)[1]
                 rejected += [(line.text, reason) for reason in reasons]
                 valid += [] if reasons else list(cells.to_numpy())

@@ -18,6 +18,7 @@ class Report:
     drafted: int = 0
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
+    repaired: Counter[str] = field(default_factory=Counter)  # drafted cells, by column
     repeats: int = 0  # accepted rows that copy another, because the table left no choice
     seconds: float = 0.0
     model_seconds: float = 0.0  # the part spent in the backend, training included
@@ -43,6 +44,10 @@ class Report:
         if self.rejected:
             reasons = [f"{reason} ({count:,})" for reason, count in self.rejected.most_common()]
             lines.append(f"Rejected: {', '.join(reasons)}.")
+        if self.repaired:
+            columns = [f"{name} ({count:,})" for name, count in self.repaired.most_common(5)]
+            more = f" and {len(self.repaired) - 5:,} more" if len(self.repaired) > 5 else ""
+            lines.append(f"Drafted cells changed to keep relations: {', '.join(columns)}{more}.")
         if self.spare > 0:
             lines.append(f"Good, but no longer needed: {self.spare:,}.")
         if self.repeats:

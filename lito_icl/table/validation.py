@@ -4,20 +4,26 @@ import datetime
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
-from lito_icl.table.logic.relations import Determines, NeverBelow, Repair
+from lito_icl.table.logic.relations import Determines, NeverBelow, Repair, same
 from lito_icl.table.precision import on_grid, round_to
 from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
 REPAIR_PASSES = 6  # repairing one relation can disturb another
+
+
+class Checked(NamedTuple):
+    rows: pd.DataFrame  # the valid drafts, tidied to the table's precision and relations
+    rejected: Counter[str]  # drafts by reason
+    repaired: Counter[str]  # cells of the valid drafts that a relation changed, by column
 
 
 class Validator:
@@ -35,21 +41,22 @@ class Validator:
 
     def check(
         self, drafts: pd.DataFrame, rng: np.random.Generator, free: np.ndarray | None = None
-    ) -> tuple[pd.DataFrame, Counter[str]]:
-        """The valid drafts, tidied to the table's precision and relations, and the rejections.
-
-        Only the cells under the mask `free` may change; by default all may.
-        """
+    ) -> Checked:
+        """Only the cells under the mask `free` may change; by default all may."""
         if drafts.columns.tolist() != self.schema.names:
             drafts = drafts[self.schema.names]
         cells = np.array(drafts.to_numpy(dtype=float), order="F")
         free = np.ones(cells.shape, bool, order="F") if free is None else free
         valid, rejected = np.ones(len(cells), bool), Counter[str]()
-        for reason, faulty in self._faults(cells, free, valid, rng):
+        changed = np.zeros(cells.shape, bool)
+        for reason, faulty in self._faults(cells, free, valid, changed, rng):
             if count := np.count_nonzero(valid & faulty):
                 rejected[reason] += int(count)
                 valid &= ~faulty
-        return self.schema.cells(cells[valid], drafts.index[valid]), rejected
+        repaired = Counter(
+            dict(zip(self.schema.names, changed[valid].sum(0).tolist(), strict=True))
+        )
+        return Checked(self.schema.cells(cells[valid], drafts.index[valid]), rejected, +repaired)
 
     def admit(
         self, rows: pd.DataFrame, most: int, repeats: bool = False
@@ -81,7 +88,12 @@ class Validator:
         return self._real_repeats > 0.1 or room < math.log(100 * taken)
 
     def _faults(
-        self, cells: np.ndarray, free: np.ndarray, valid: np.ndarray, rng: np.random.Generator
+        self,
+        cells: np.ndarray,
+        free: np.ndarray,
+        valid: np.ndarray,
+        changed: np.ndarray,
+        rng: np.random.Generator,
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Each check in turn. `cells` is tidied on the way; the caller keeps `valid` current."""
         columns = self.schema.columns
@@ -101,6 +113,7 @@ class Validator:
         if self.schema.relations:
             repaired, broken = np.asfortranarray(cells[valid]), np.zeros(len(cells), bool)
             broken[valid] = self._repair(repaired, free[valid], rng)
+            changed[valid] = ~same(cells[valid], repaired)
             cells[valid] = repaired
             yield "breaks the table's structure", broken
         for i, low, high in self.bounds:

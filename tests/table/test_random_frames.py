@@ -88,7 +88,7 @@ def test_real_rows_stay_valid_through_text(seed, rng):
     schema = table.schema
     pd.testing.assert_frame_equal(schema.encode(X), table.cells, check_exact=True)
     read = [c.read(c.spell(table.cells[c.name].to_numpy())) for c in schema.columns]
-    valid, rejected = Validator(table).check(schema.cells(np.column_stack(read)), rng)
+    valid, rejected, _ = Validator(table).check(schema.cells(np.column_stack(read)), rng)
     assert not rejected
     assert valid.isna().equals(table.cells.isna())
     assert not ((valid - table.cells).abs() > 1e-3 * (table.cells.max() - table.cells.min())).any(

@@ -97,7 +97,7 @@ def test_a_bad_cell_costs_its_row_only(stays, rng, column, cell, reason):
     table = learn_table(*stays)
     drafts = table.cells.head(3).copy()
     drafts.loc[1, column] = cell
-    valid, rejected = Validator(table).check(drafts, rng)
+    valid, rejected, _ = Validator(table).check(drafts, rng)
     pd.testing.assert_frame_equal(valid, drafts.loc[[0, 2]])
     assert rejected == {reason: 1}
 

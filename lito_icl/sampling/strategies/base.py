@@ -87,7 +87,8 @@ class Strategy:
         self.report.rejected += Counter({reason: int(count)})
 
     def _validate(self, rows: pd.DataFrame, free: np.ndarray | None = None) -> pd.DataFrame:
-        valid, rejected = self.validator.check(rows, self.rng, free)
+        valid, rejected, repaired = self.validator.check(rows, self.rng, free)
+        self.report.repaired += repaired
         self.report.rejected += rejected
         return valid
 

@@ -107,5 +107,5 @@ class Mixed(Strategy):
         if not self.validator.bounds and self.validator.rule is None:
             return rows
         cells = self.table.cells.iloc[rows]
-        valid, _ = self.validator.check(cells, self.rng, free=np.zeros(cells.shape, bool))
+        valid = self.validator.check(cells, self.rng, free=np.zeros(cells.shape, bool)).rows
         return valid.index.to_numpy()

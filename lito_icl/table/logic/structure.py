@@ -1,6 +1,8 @@
 """Finding the copies and relations that hold in every real row, and not by chance.
 
 Evidence is in nats: minus the log of the chance that unrelated columns would show the same.
+It must bear on all that a relation claims. Two columns that are zero together in most rows have
+ample evidence for that, and none about their other values.
 """
 
 import math
@@ -15,11 +17,12 @@ import pandas as pd
 from scipy.special import gammaln
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
-from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation
+from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation, same
 from lito_icl.table.unmodelled import Copy
 
 EVIDENCE = 10.0  # beyond the log of the number of pairs tried
 MIN_SUPPORT = 10  # rows
+ONE_KEY = 2.0  # the most evidence that one value gives about the other values of its column
 MOST_KEYS = 32  # of a column's values, only the commonest are tried singly
 POINT_MASS = 0.02  # the share of rows from which one value of a measurement means something
 GLANCE = 24  # rows
@@ -105,9 +108,28 @@ def _copies(real: _Rows) -> Iterator[tuple[int, Copy]]:
         evidence = gammaln(len(real.cells) + 1) - gammaln(counts + 1).sum()
         if evidence - recodable * gammaln(len(counts) + 1) < real.threshold:
             continue
+        if not _equal(real, source, i) and not _holds_for_all_keys(real, source, i):
+            continue
         rows = _by_value(real, source) if recodable else np.empty(0, int)
         keys, values = (tuple(real.cells[rows, j].tolist()) for j in (source, i))
         yield i, Copy(column, real.columns[source].name, keys, values)
+
+
+def _equal(real: _Rows, i: int, j: int) -> bool:
+    ours, theirs = real.columns[i], real.columns[j]
+    same_levels = getattr(ours, "levels", None) == getattr(theirs, "levels", None)
+    return same_levels and bool(same(real.cells[:, i], real.cells[:, j]).all())
+
+
+def _holds_for_all_keys(real: _Rows, given: int, then: int) -> bool:
+    """Each value of `given` has enough rows of its own, or many values each fix `then`."""
+    counts = real.counts[given]
+    if len(counts) <= 2 or counts.min() >= MIN_SUPPORT:
+        return True
+    values = real.codes[real.first_rows(given), then]
+    weights = np.minimum(counts, MIN_SUPPORT)
+    shares = np.bincount(values, weights)[values] / weights.sum()
+    return bool(np.minimum((1 - counts) * np.log(shares), ONE_KEY).sum() >= EVIDENCE)
 
 
 def _one_hots(real: _Rows) -> Iterator[OneHot]:
@@ -123,8 +145,14 @@ def _one_hots(real: _Rows) -> Iterator[OneHot]:
             evidence += _all_within(ones.sum(), n - taken.sum(), n)
             taken, stop = taken | ones, stop + 1
         if evidence >= real.threshold:
-            shares = tuple(real.cells[:, start:stop].mean(axis=0).tolist())
-            yield OneHot(tuple(range(start, stop)), shares, bool(taken.all()))
+            ones = real.cells[:, start:stop].sum(axis=0)
+            # A rare flag beside an incomplete group misses the others' ones by chance.
+            sure = _all_within(ones, n - taken.sum() + ones, n) >= EVIDENCE / 2
+            sure = np.flatnonzero(sure | taken.all())
+            if len(sure) > 1:
+                members = np.arange(sure[0], sure[-1] + 1)
+                positions, shares = (start + members).tolist(), (ones[members] / n).tolist()
+                yield OneHot(tuple(positions), tuple(shares), bool(taken.all()))
         start = stop if evidence >= real.threshold else start + 1
 
 
@@ -145,6 +173,7 @@ def _functions(real: _Rows) -> Iterator[Determines]:
             if i != given
             and i not in implied[given]
             and -np.log(real.counts[i][real.codes[rows, i]] / n).sum() >= real.threshold
+            and _holds_for_all_keys(real, given, i)
         ]
         # An age fixes its age group even if some ages are missing, which then fix nothing.
         always = real.agreeing(gaps, twins[gaps], np.array(fixed, int)).tolist()
@@ -180,13 +209,23 @@ def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Implie
             rivals[[given, *settled[given]]] = 0
             among = among[rivals[among] >= support]
             ample = _all_within(support, rivals[among], n) >= real.threshold + math.log(len(keys))
-            if not len(fixed := real.agreeing(rows, twins, among[ample])):
+            fixed = real.agreeing(rows, twins, among[ample])
+            fixed = fixed[[_singles_out(real, i, real.codes[row, i], support) for i in fixed]]
+            if not len(fixed):
                 continue
             together = [given, *fixed[rivals[fixed] == support].tolist()]
             then = fixed[rivals[fixed] > support].tolist()
             seen.update((i, row) for i in together)
             ours, theirs = (tuple(real.cells[row, part].tolist()) for part in (together, then))
             yield Implies(tuple(together), ours, tuple(then), theirs)
+
+
+def _singles_out(real: _Rows, column: int, code: int, support: int) -> bool:
+    """Whether so many rows with one value say more than that they lack the commonest."""
+    counts = real.counts[column]
+    if len(counts) == 2 or counts[code] == counts.max():
+        return True
+    return bool(_all_within(support, counts[code], counts.sum() - counts.max()) >= EVIDENCE)
 
 
 def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
@@ -237,6 +276,9 @@ def _order_evidence(lower: np.ndarray, upper: np.ndarray) -> float:
     if (upper < lower).any():
         return 0.0
     both = ~np.isnan(upper - lower)
+    values, counts = np.unique(upper[both], return_counts=True)
+    if len(values):
+        both &= upper != values[counts.argmax()]
     left = np.arange(1, both.sum() + 1)
     too_small = np.searchsorted(np.sort(upper[both]), np.sort(lower[both]))
     return float(-np.log1p(-too_small / left).sum())

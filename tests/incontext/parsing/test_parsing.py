@@ -30,7 +30,7 @@ PROPERTY = settings(max_examples=120, derandomize=True, deadline=None, database=
 def new_rows(text, cut=False):
     parsed = parse_new_rows(Reply(text, cut), CHURN, NOTATION)
     drafts = parsed.frame(Question.for_new_rows(2, TABLE.schema.names, CHURN), TABLE.schema.names)
-    valid, rejected = Validator(TABLE).check(drafts, np.random.default_rng(0))
+    valid, rejected, _ = Validator(TABLE).check(drafts, np.random.default_rng(0))
     return valid, rejected + Counter(reason for _, reason in parsed.rejected)
 
 
@@ -98,7 +98,7 @@ def test_a_number_next_to_a_placeholder_is_impossible():
     text = "\n".join(A.replace("190.5", bill) for bill in ("0", "0.23", "190.5"))
     lines = parse_new_rows(Reply(text), CHURN, Notation(table)).lines.values()
     drafts = table.schema.cells(np.array([line.values for line in lines]))
-    rows, rejected = Validator(table).check(drafts, np.random.default_rng(0))
+    rows, rejected, _ = Validator(table).check(drafts, np.random.default_rng(0))
     assert rows.bill.tolist() == [0, 190.5]
     assert rejected == {"impossible number": 1}
 

@@ -166,7 +166,7 @@ def test_drafts_are_mended_in_their_free_cells_only(rng, share_free):
     real = table.cells.to_numpy()
     free = rng.random(real.shape) < share_free
     drafts = table.schema.cells(np.where(free, rng.permuted(real, axis=0), real))
-    valid, rejected = Validator(table).check(drafts, rng, free)
+    valid, rejected, _ = Validator(table).check(drafts, rng, free)
     assert rejected.total() < 0.1 * len(drafts)
     kept = ~free[valid.index]
     np.testing.assert_array_equal(valid.to_numpy()[kept], real[valid.index][kept])
@@ -187,3 +187,53 @@ def test_a_column_with_gaps_still_fixes_another(lito, rng):
     assert (known["senior"] == (known["age"] >= 50)).all()
     assert set(new["senior"][new["age"].isna()]) == {True, False}
     assert sampler.schema_.describe_relations() == ["age fixes senior"]
+
+
+def campaign():
+    """As in a bank's marketing table: only 30 of 180 clients were ever contacted before."""
+    days, outcome = 50 + 7 * np.arange(30), np.repeat(["failure", "success", "other"], [22, 5, 3])
+    days[[1, 3]] = days[[0, 2]]
+    calls = np.append(np.ones(12, int), np.resize([2, 3, 4], 18))
+    columns = {
+        "pdays": np.append(days, np.full(150, -1)),
+        "previous": np.append(calls, np.zeros(150, int)),
+        "poutcome": np.append(outcome, np.full(150, "unknown")),
+    }
+    return learn_table(*labelled(columns))
+
+
+def test_the_commonest_value_is_no_evidence_about_the_others(rng):
+    table = campaign()
+    drafts = table.cells.head(30).assign(
+        poutcome=table.schema.columns[table.schema.names.index("poutcome")].read(["success"])[0]
+    )
+    valid = Validator(table).check(drafts, rng).rows
+    assert table.schema.decode(valid)["poutcome"].tolist() == ["success"] * 30
+
+
+def test_shared_zeros_make_neither_a_copy_nor_an_order():
+    columns = {
+        "claims": np.append([3, 5, 6, 9, 14, 20, 21, 33], np.zeros(172, int)),
+        "days": np.append([19, 7, 40, 12, 25, 31, 60, 35], np.zeros(172, int)),
+    }
+    schema = learn_table(*labelled(columns)).schema
+    assert schema.copies == ()
+    assert not any("below" in sentence for sentence in schema.describe_relations())
+
+
+def test_a_rare_flag_does_not_join_its_one_hot_neighbours():
+    level = np.resize([0, 1, 2, 2], 180)
+    columns = {"red": level == 0, "green": level == 1, "recalled": np.isin(range(180), [2, 7])}
+    assert schema_of(pd.DataFrame(columns)).describe_relations() == ["red, green are one-hot"]
+
+
+def test_repairs_are_counted_by_column(quick_lito, rng):
+    table = campaign()
+    drafts = table.cells.tail(7).assign(previous=[2, 2, 2, 0, 0, 0, 0])
+    free = np.tile(drafts.columns == "previous", (7, 1))
+    assert Validator(table).check(drafts, rng, free).repaired == {"previous": 3}
+    age = rng.integers(20, 70, N)
+    sampler = quick_lito(method="conditional")
+    sampler.fit_resample(*labelled({"age": age, "senior": age >= 50}))
+    assert sampler.report_.repaired["senior"] > 50
+    assert f"senior ({sampler.report_.repaired['senior']})" in str(sampler.report_)
