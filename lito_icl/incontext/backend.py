@@ -1,29 +1,23 @@
-"""The in-context backend's settings."""
+"""The in-context backend, as users see it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
-from pathlib import Path
-from typing import Any, ClassVar
+from numbers import Real
 
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from lito_icl.backend import Job
 from lito_icl.errors import BackendError
 from lito_icl.incontext.client.cache import ReplyCache
-from lito_icl.incontext.client.endpoint import DEFAULT_MODEL
 from lito_icl.incontext.estimate import Estimate, estimate_job
 from lito_icl.incontext.model import ChatModel
-from lito_icl.incontext.prompting.templates import Overrides
+from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table
 
-_COUNT = Interval(Integral, 1, None, closed="left")
 # These would change which reply comes back, or how long it may be, behind the budget's back.
 _RESERVED = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
 
 
-class OpenAIBackend(BaseEstimator):
+class OpenAIBackend(Settings, BaseEstimator):
     """Prompt a chat model with real rows, over any OpenAI-compatible API.
 
     Real rows leave the machine. ``LITO.estimate`` says which, where to and at what cost.
@@ -77,83 +71,6 @@ class OpenAIBackend(BaseEstimator):
     cache_dir : str or Path, default=None
         None is the user's cache folder.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "model": [str],
-        "base_url": [str, None],
-        "api_key_env": [str, None],
-        "client_factory": [callable, None],
-        "context_tokens": [_COUNT, None],
-        "max_total_tokens": [_COUNT],
-        "max_real_rows": [_COUNT, None],
-        "prices": [tuple, list, None],
-        "examples_per_class": [Interval(Integral, 1, 1000, closed="both")],
-        "rows_per_request": [Interval(Integral, 1, 500, closed="both")],
-        "reply_format": [StrOptions({"csv", "json"})],
-        "style": [StrOptions({"compact", "paper"})],
-        "persona": [str, None],
-        "description": [str, None],
-        "column_descriptions": [Mapping, None],
-        "class_descriptions": [Mapping, None],
-        "templates": [str, Path, Mapping, None],
-        "temperature": [Interval(Real, 0, 2, closed="both")],
-        "request_options": [Mapping, None],
-        "concurrency": [Interval(Integral, 1, 256, closed="both")],
-        "timeout": [Interval(Real, 0, None, closed="neither")],
-        "cache": ["boolean"],
-        "cache_dir": [str, Path, None],
-    }
-
-    def __init__(
-        self,
-        model: str = DEFAULT_MODEL,
-        *,
-        base_url: str | None = None,
-        api_key_env: str | None = None,
-        client_factory: Callable[[], Any] | None = None,
-        context_tokens: int | None = None,
-        max_total_tokens: int = 5_000_000,
-        max_real_rows: int | None = None,
-        prices: Sequence[float] | None = None,
-        examples_per_class: int = 30,
-        rows_per_request: int = 50,
-        reply_format: str = "csv",
-        style: str = "compact",
-        persona: str | None = None,
-        description: str | None = None,
-        column_descriptions: Mapping[Any, str] | None = None,
-        class_descriptions: Mapping[Any, str] | None = None,
-        templates: Overrides = None,
-        temperature: float = 1.0,
-        request_options: Mapping[str, Any] | None = None,
-        concurrency: int = 8,
-        timeout: float = 120,
-        cache: bool = True,
-        cache_dir: str | Path | None = None,
-    ) -> None:
-        self.model = model
-        self.base_url = base_url
-        self.api_key_env = api_key_env
-        self.client_factory = client_factory
-        self.context_tokens = context_tokens
-        self.max_total_tokens = max_total_tokens
-        self.max_real_rows = max_real_rows
-        self.prices = prices
-        self.examples_per_class = examples_per_class
-        self.rows_per_request = rows_per_request
-        self.reply_format = reply_format
-        self.style = style
-        self.persona = persona
-        self.description = description
-        self.column_descriptions = column_descriptions
-        self.class_descriptions = class_descriptions
-        self.templates = templates
-        self.temperature = temperature
-        self.request_options = request_options
-        self.concurrency = concurrency
-        self.timeout = timeout
-        self.cache = cache
-        self.cache_dir = cache_dir
 
     def fit(self, table: Table, job: Job) -> ChatModel:
         """Sends nothing. Refuses a job that has no key, cannot fit or would pass the cap."""

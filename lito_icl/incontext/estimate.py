@@ -95,7 +95,7 @@ def estimate_job(model: ChatModel) -> Estimate:
     total = Reply(prompt_tokens=prompt_tokens, completion_tokens=completion_tokens)
     return Estimate(
         host=model.endpoint.host,
-        model=model.backend.model,
+        model=model.settings.model,
         requests=requests,
         prompt_tokens=prompt_tokens,
         completion_tokens=completion_tokens,
@@ -103,7 +103,7 @@ def estimate_job(model: ChatModel) -> Estimate:
         columns=[*table.schema.names, table.schema.label.name] if requests else [],
         real_rows=len(model.shareable) if requests else 0,
         acceptance=acceptance,
-        max_total_tokens=model.backend.max_total_tokens,
+        max_total_tokens=model.settings.max_total_tokens,
     )
 
 

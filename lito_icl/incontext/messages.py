@@ -1,5 +1,6 @@
 """What passes between the parts: a question, the prompt that asks it, and the server's reply."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 TASKS = ("generate", "impute", "authenticate", "importance")
+REASONING = re.compile(r"\A\s*<think>(?!,).*?(?:</think>|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +72,7 @@ class Reply:
     # For each token of `text`: itself, and the log probabilities of the likeliest in its place.
     logprobs: list[tuple[str, dict[str, float]]] = field(default_factory=list)
     cached: bool = False
+
+    @property
+    def answer(self) -> str:
+        return REASONING.sub("", self.text)

@@ -1,10 +1,12 @@
 """The backend protocol, answered by a chat model."""
 
+__lazy_modules__ = ["lito_icl.incontext.client.transport"]  # openai is slow to import
+
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +14,15 @@ import pandas as pd
 from lito_icl.backend import Answer, Job
 from lito_icl.errors import BackendError, warn
 from lito_icl.incontext.client.endpoint import Endpoint
+from lito_icl.incontext.client.transport import Transport
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.parsing.rows import Parsed, parse_imputations, parse_new_rows, parse_ranking
 from lito_icl.incontext.parsing.verdicts import parse_verdicts
 from lito_icl.incontext.prompting.planner import Planner, TooLargeError
 from lito_icl.incontext.prompting.tokens import token_counter
+from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_REAL, fingerprints
-
-if TYPE_CHECKING:
-    from lito_icl.incontext.backend import OpenAIBackend
-    from lito_icl.incontext.client.transport import Transport
 
 TRUNCATED = 0.4  # a server that counts less than this share of a prompt has dropped some
 
@@ -38,27 +38,23 @@ class ChatModel:
 
     patience = 20
 
-    def __init__(
-        self, backend: "OpenAIBackend", table: Table, job: Job, connect: bool = False
-    ) -> None:
-        self.backend, self.table, self.job = backend, table, job
-        self.endpoint = Endpoint(backend)
+    def __init__(self, settings: Settings, table: Table, job: Job, connect: bool = False) -> None:
+        self.settings, self.table, self.job = settings, table, job
+        self.endpoint = Endpoint(settings)
         if connect:
             _ = self.transport
         count = token_counter(may_download=connect and self.endpoint.is_openai_itself)
-        self.planner = Planner(backend, table, job, self.endpoint, count)
+        self.planner = Planner(settings, table, job, self.endpoint.facts, count)
         self.shareable = self.planner.examples.shareable  # the real rows that may be sent
         self._ranking: np.ndarray | None = None
 
     @cached_property
-    def transport(self) -> "Transport":
-        from lito_icl.incontext.client.transport import Transport  # openai is slow to import
-
-        return Transport(self.backend, self.endpoint, self.endpoint.connect())
+    def transport(self) -> Transport:
+        return Transport(self.settings, self.endpoint, self.endpoint.connect())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A client can be neither copied nor pickled, so a copy connects anew."""
-        return type(self), (self.backend, self.table, self.job)
+        return type(self), (self.settings, self.table, self.job)
 
     def generate(self, label: int, n: int, seed: int) -> Answer:
         return self._answer(Question.for_new_rows(n, self.table.schema.names, label), seed)

@@ -16,7 +16,7 @@ from lito_icl.incontext.display import Rendered, Trial
 from lito_icl.incontext.estimate import sample_question
 from lito_icl.incontext.messages import TASKS, Prompt, Question
 from lito_icl.incontext.model import ChatModel, Exchange
-from lito_icl.incontext.prompting.templates import Overrides
+from lito_icl.incontext.settings import Overrides
 from lito_icl.table import Table, Validator, learn_table
 from lito_icl.table.features import feature_encoder
 from lito_icl.table.inputs import as_frames

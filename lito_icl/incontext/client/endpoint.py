@@ -1,19 +1,20 @@
 """Where requests go, with which key, and what is known about the model there."""
 
+__lazy_modules__ = ["openai"]
+
 import math
 import os
 import re
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
+
+import openai
 
 from lito_icl.errors import BackendError
 from lito_icl.incontext.messages import Reply
+from lito_icl.incontext.settings import Settings
 
-if TYPE_CHECKING:
-    from lito_icl.incontext.backend import OpenAIBackend
-
-DEFAULT_MODEL = "gpt-6-luna"
 OPENAI_URL = "https://api.openai.com/v1"
 NO_KEY = "no-key"  # the SDK demands a key even where the server does not
 CONNECT_SECONDS = 10
@@ -53,41 +54,39 @@ OTHER_OPENAI_MODEL = ModelFacts(context_tokens=16_384, margin=1.1)
 class Endpoint:
     """Making one sends nothing and needs no key."""
 
-    def __init__(self, backend: "OpenAIBackend") -> None:
-        self._backend = backend
-        self._own_client = backend.client_factory() if backend.client_factory else None
-        url = self._own_client.base_url if self._own_client else backend.base_url
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._own_client = settings.client_factory() if settings.client_factory else None
+        url = self._own_client.base_url if self._own_client else settings.base_url
         self.url = str(url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
         parts = urlsplit(self.url)
         self.host = parts.netloc.rpartition("@")[2]
         if parts.scheme not in ("http", "https") or not self.host:
             raise ValueError("base_url must be a URL such as 'http://localhost:11434/v1'.")
-        if backend.base_url and (parts.username or parts.password or parts.query):
+        if settings.base_url and (parts.username or parts.password or parts.query):
             raise ValueError("base_url must hold no credentials or query. Use api_key_env.")
         self.is_openai_itself = parts.hostname == urlsplit(OPENAI_URL).hostname
-        undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", backend.model)
+        undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", settings.model)
         # On another server a model's name proves nothing, but OPENAI_BASE_URL may be a proxy.
         self.serves_openai = self.is_openai_itself or (url is None and undated in OPENAI_MODELS)
         self.facts = ModelFacts()
         if self.serves_openai:
             self.facts = OPENAI_MODELS.get(undated, OTHER_OPENAI_MODEL)
-        if backend.prices is not None:
-            prompt, reply = backend.prices
+        if settings.prices is not None:
+            prompt, reply = settings.prices
             self.facts = replace(
                 self.facts, input_price=prompt, cached_price=prompt, output_price=reply
             )
 
     def connect(self) -> Any:
         """A client that does not retry by itself."""
-        import openai
-
-        seconds = self._backend.timeout
+        seconds = self._settings.timeout
         timeout = openai.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         if self._own_client:
             return self._own_client.with_options(max_retries=0, timeout=timeout)
         key = self._key()
         headers: dict[str, Any] = {}
-        if self._backend.base_url and not self.is_openai_itself:
+        if self._settings.base_url and not self.is_openai_itself:
             headers = dict.fromkeys(_account_headers(), openai.omit)
             headers["Authorization"] = f"Bearer {key}"
         return openai.OpenAI(
@@ -95,8 +94,8 @@ class Endpoint:
         )
 
     def _key(self) -> str:
-        named = self._backend.api_key_env
-        variable = named or (None if self._backend.base_url else "OPENAI_API_KEY")
+        named = self._settings.api_key_env
+        variable = named or (None if self._settings.base_url else "OPENAI_API_KEY")
         key = os.environ.get(variable, "").strip() if variable else ""
         if not key and (named or self.is_openai_itself):
             raise BackendError(

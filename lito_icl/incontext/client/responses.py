@@ -8,8 +8,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from lito_icl.incontext.messages import Prompt, Reply
-from lito_icl.incontext.parsing.records import REASONING
+from lito_icl.incontext.messages import REASONING, Prompt, Reply
 
 NO_MONEY = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit_exceeded|billing_not")
 TOO_LARGE = re.compile(

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import openai
 import tenacity
@@ -23,10 +23,8 @@ from lito_icl.incontext.client.responses import (
 )
 from lito_icl.incontext.client.spending import TokenCap
 from lito_icl.incontext.messages import Prompt, Reply
+from lito_icl.incontext.settings import Settings
 from lito_icl.progress import progress_bar
-
-if TYPE_CHECKING:
-    from lito_icl.incontext.backend import OpenAIBackend
 
 ATTEMPTS, RATE_LIMITED_ATTEMPTS = 6, 12
 LONGEST_WAIT = 300  # seconds
@@ -41,10 +39,10 @@ DROPPED_TOGETHER = (PROMPT_CACHE, ("logprobs", "top_logprobs"))
 class Transport:
     """A blocking client in threads, which works inside a running event loop too."""
 
-    def __init__(self, backend: "OpenAIBackend", endpoint: Endpoint, client: Any) -> None:
-        self._backend, self._endpoint, self._client = backend, endpoint, client
-        self._cache = ReplyCache(backend.cache_dir) if backend.cache else None
-        self._cap = TokenCap(backend.max_total_tokens)
+    def __init__(self, settings: Settings, endpoint: Endpoint, client: Any) -> None:
+        self._settings, self._endpoint, self._client = settings, endpoint, client
+        self._cache = ReplyCache(settings.cache_dir) if settings.cache else None
+        self._cap = TokenCap(settings.max_total_tokens)
         self._refused: set[str] = set()
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._usage = Usage()
@@ -67,7 +65,7 @@ class Transport:
         """
         self._stopped.clear()
         futures = {}
-        with ThreadPoolExecutor(self._backend.concurrency) as pool:
+        with ThreadPoolExecutor(self._settings.concurrency) as pool:
             try:
                 for prompt in prompts:
                     futures[pool.submit(self._fetch, prompt, count)] = prompt
@@ -96,7 +94,7 @@ class Transport:
             if self._cache is None:
                 return retrying(self._attempt, prompt, count)
             # Keyed by what is wanted, since what a server refuses is learnt in no fixed order.
-            request = [self._endpoint.url, self._backend.model, prompt.text, self._wanted(prompt)]
+            request = [self._endpoint.url, self._settings.model, prompt.text, self._wanted(prompt)]
             reply = self._cache.fetch(request, lambda: retrying(self._attempt, prompt, count))
             self._record(Usage(cached_replies=int(reply.cached)))
             return reply
@@ -125,7 +123,7 @@ class Transport:
                 raise CancelledError
             parameters = self._accepted(prompt)
             response = self._client.chat.completions.with_raw_response.create(
-                model=self._backend.model,
+                model=self._settings.model,
                 messages=[{"role": "user", "content": _content(prompt, parameters)}],
                 extra_body=parameters,
             )
@@ -145,7 +143,7 @@ class Transport:
             if type(error.__cause__).__name__ == "ReadTimeout":
                 spent = prompt.size  # the server may finish it, and charge for it
                 raise TransientError(
-                    f"No reply within timeout={self._backend.timeout} s. For a slow server, "
+                    f"No reply within timeout={self._settings.timeout} s. For a slow server, "
                     "raise it, or lower concurrency or rows_per_request."
                 ) from None
             raise TransientError(f"Cannot connect: {error.__cause__}") from None
@@ -155,7 +153,7 @@ class Transport:
     def _wanted(self, prompt: Prompt) -> dict[str, Any]:
         drafts = prompt.question.label is not None
         parameters: dict[str, Any] = {
-            "temperature": self._backend.temperature if drafts else 0,
+            "temperature": self._settings.temperature if drafts else 0,
             "seed": prompt.seed,
             "reasoning_effort": "none",
             "store": False,
@@ -169,7 +167,7 @@ class Transport:
             key = hashlib.sha256(prompt.prefix.encode()).hexdigest()[:32]
             parameters |= {"prompt_cache_options": {"mode": "explicit"}, "prompt_cache_key": key}
         parameters[LIMIT_NAMES[self._endpoint.serves_openai]] = prompt.max_reply_tokens
-        return parameters | dict(self._backend.request_options or {})
+        return parameters | dict(self._settings.request_options or {})
 
     def _accepted(self, prompt: Prompt) -> dict[str, Any]:
         wanted, refused = self._wanted(prompt), self._refused.copy()

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from lito_icl.incontext.messages import Reply
 from lito_icl.incontext.prompting.notation import LIST_MARKER, Notation, fold, split_cells
 
-REASONING = re.compile(r"\A\s*<think>(?!,).*?(?:</think>|\Z)", re.DOTALL)
 RULE = re.compile(r"```\w*|[-|: ]*")  # a fence, a blank line or the line under a table's header
 FLAT_OBJECT = re.compile(r'(?:"(\w+)"\s*:\s*)?(\{(?:[^{}"\\]|"(?:[^"\\]|\\.)*+")*+\})')
 LEADING_ID = re.compile(r"^[*`]*(\w+)[*`]*\s*(?::|->|=)\s*")
@@ -48,11 +48,9 @@ class Record:
         return None
 
 
-def find_records(reply: str, cut: bool, notation: Notation, ids: Sequence[str]) -> list[Record]:
-    """`cut` says that the server stopped the reply, so that its last line may be unfinished."""
-    reply = REASONING.sub("", reply)
+def find_records(reply: Reply, notation: Notation, ids: Sequence[str]) -> list[Record]:
     rows = {row_id: i for i, row_id in enumerate(ids)}
-    return list(_objects(reply, notation, rows)) or list(_lines(reply, cut, notation, rows))
+    return list(_objects(reply.answer, notation, rows)) or list(_lines(reply, notation, rows))
 
 
 def _objects(reply: str, notation: Notation, rows: dict[str, int]) -> Iterator[Record]:
@@ -70,8 +68,8 @@ def _objects(reply: str, notation: Notation, rows: dict[str, int]) -> Iterator[R
             yield Record(match[0], cells, header, row)
 
 
-def _lines(reply: str, cut: bool, notation: Notation, rows: dict[str, int]) -> Iterator[Record]:
-    lines, header = reply.split("\n"), None
+def _lines(reply: Reply, notation: Notation, rows: dict[str, int]) -> Iterator[Record]:
+    lines, header = reply.answer.split("\n"), None
     for number, text in enumerate(map(str.strip, lines), 1):
         if RULE.fullmatch(text):
             continue
@@ -83,7 +81,7 @@ def _lines(reply: str, cut: bool, notation: Notation, rows: dict[str, int]) -> I
         if row is None and (names := _as_header(cells, notation)):
             header = names
         else:
-            unfinished = cut and number == len(lines)
+            unfinished = reply.cut and number == len(lines)
             yield Record(text, cells if row is None else cells[1:], header, row, unfinished)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.incontext.messages import Question, Reply
-from lito_icl.incontext.parsing.records import REASONING, Record, find_records
+from lito_icl.incontext.parsing.records import Record, find_records
 from lito_icl.incontext.prompting.notation import LIST_MARKER, UNFILLED, Notation, split_cells
 
 CUT_SHORT, WRONG_WIDTH, WRONG_CLASS = "cut short", "wrong width", "wrong class"
@@ -53,7 +53,7 @@ class Parsed:
 
 def parse_new_rows(reply: Reply, label: int | None, notation: Notation) -> Parsed:
     parsed, width, found = Parsed(), notation.width, []
-    for record in _without_counter(find_records(reply.text, reply.cut, notation, []), width + 1):
+    for record in _without_counter(find_records(reply, notation, []), width + 1):
         texts = record.by_column(range(width), range(width + 1))
         if record.cut:
             parsed.rejected.append((record.text, CUT_SHORT))
@@ -75,7 +75,7 @@ def parse_imputations(
     """Rows are matched by id or, if written out whole, by their given cells; never by order."""
     parsed, width, found = Parsed(), notation.width, []
     whole = range(width + 1), range(width)
-    for record in find_records(reply.text, reply.cut, notation, ids):
+    for record in find_records(reply, notation, ids):
         if record.row is None:
             needed = np.flatnonzero(question.mask[0]).tolist() if len(question) == 1 else whole[1]
             texts = record.by_column(needed, *whole)
@@ -114,7 +114,7 @@ def parse_imputations(
 def parse_ranking(reply: Reply, notation: Notation) -> Parsed:
     """One row of scores, highest for the column named first and zero for those not named."""
     scores = np.zeros(notation.width + 1)
-    for line in REASONING.sub("", reply.text).split("\n")[: -1 if reply.cut else None]:
+    for line in reply.answer.split("\n")[: -1 if reply.cut else None]:
         line = line[marker.end() :] if (marker := LIST_MARKER.match(line)) else line
         for cell in split_cells(line.strip()):
             unexplained = re.split(r":| - | \(", cell or "")[0].strip("*`")

@@ -24,7 +24,7 @@ def parse_verdicts(
     classes = [quote(text) for text in notation.schema.label.texts]
     asked = [split_cells(",".join(row)) for row in notation.spell(question.rows.to_numpy())]
     tokens = _Tokens(reply)
-    for record in find_records(reply.text, reply.cut, notation, ids):
+    for record in find_records(reply, notation, ids):
         start = reply.text.find(record.text)
         if record.row is not None:
             start += len(ids[record.row]) + 1

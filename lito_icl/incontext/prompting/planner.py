@@ -6,22 +6,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lito_icl.backend import Job
-from lito_icl.incontext.client.endpoint import Endpoint
+from lito_icl.incontext.client.endpoint import ModelFacts
 from lito_icl.incontext.messages import Prompt, Question, Reply
-from lito_icl.incontext.parsing.records import REASONING
 from lito_icl.incontext.prompting.examples import Examples
 from lito_icl.incontext.prompting.guide import ReplySchemas
 from lito_icl.incontext.prompting.notation import Notation
 from lito_icl.incontext.prompting.templates import Templates
+from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table
-
-if TYPE_CHECKING:
-    from lito_icl.incontext.backend import OpenAIBackend
 
 MESSAGE_TOKENS = 8  # what a chat format wraps around one message
 REPLY_SLACK, PREAMBLE_TOKENS = 1.25, 48
@@ -39,23 +35,23 @@ class Planner:
 
     def __init__(
         self,
-        backend: "OpenAIBackend",
+        settings: Settings,
         table: Table,
         job: Job,
-        endpoint: Endpoint,
+        facts: ModelFacts,
         count: Callable[[str], int],
     ) -> None:
         self.table, self.count = table, count
         self.notation = notation = Notation(table)
-        self.context = backend.context_tokens or endpoint.facts.context_tokens
-        self.margin = endpoint.facts.margin  # the server's tokens for each that is counted here
+        self.context = settings.context_tokens or facts.context_tokens
+        self.margin = facts.margin  # the server's tokens for each that is counted here
         self.reasoning_tokens = 0
-        self._paper, self._most_rows = backend.style == "paper", backend.rows_per_request
-        per_class = PAPER_MAJORITY if self._paper else backend.examples_per_class
-        self.examples = Examples(table, job, notation, per_class, backend.max_real_rows)
+        self._paper, self._most_rows = settings.style == "paper", settings.rows_per_request
+        per_class = PAPER_MAJORITY if self._paper else settings.examples_per_class
+        self.examples = Examples(table, job, notation, per_class, settings.max_real_rows)
         self._per_class = per_class if self._paper else min(per_class, self.examples.balanced_count)
-        self._templates = Templates(backend, table, notation)
-        self._schemas = ReplySchemas(notation) if backend.reply_format == "json" else None
+        self._templates = Templates(settings, table, notation)
+        self._schemas = ReplySchemas(notation) if settings.reply_format == "json" else None
         self._count_prefix = lru_cache(maxsize=256)(count)
         self._name_tokens = np.array([count(f",{name}") for name in notation.header])
         sample = np.array([row for rows in self.examples.texts for row in rows[:20]], object)
@@ -107,7 +103,7 @@ class Planner:
             self.margin = max(self.margin, math.ceil(10 * reply.prompt_tokens / prompt.tokens) / 10)
         if not self.reasoning_tokens and any(reply.reasoning_tokens for _, reply in answered):
             self.reasoning_tokens = min(self.context // 4, MOST_REPLY_TOKENS)
-            again += [p for p, r in answered if r.cut and not REASONING.sub("", r.text).strip()]
+            again += [p for p, r in answered if r.cut and not r.answer.strip()]
         return again
 
     def _prompt(

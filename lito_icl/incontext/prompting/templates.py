@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -12,13 +12,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from lito_icl.incontext.messages import TASKS
 from lito_icl.incontext.prompting.guide import describe_domain
 from lito_icl.incontext.prompting.notation import Notation, quote
+from lito_icl.incontext.settings import Overrides, Settings
 from lito_icl.table import Table
 from lito_icl.table.schema import find_name
 
-if TYPE_CHECKING:
-    from lito_icl.incontext.backend import OpenAIBackend
-
-Overrides = str | Path | Mapping[str, str | Path] | None
 NAMES = (*TASKS, "table")
 END_OF_PREFIX = "\0end of prefix\0"
 FILE_NAME = re.compile(r".*\.jinja|[^\s{]+\.\w+")
@@ -27,12 +24,12 @@ FILE_NAME = re.compile(r".*\.jinja|[^\s{]+\.\w+")
 class Templates:
     """The templates, with all that they are told about one table."""
 
-    def __init__(self, backend: "OpenAIBackend", table: Table, notation: Notation) -> None:
+    def __init__(self, settings: Settings, table: Table, notation: Notation) -> None:
         packaged: jinja2.BaseLoader = jinja2.PackageLoader("lito_icl_prompts", "")
-        if backend.style == "paper":
+        if settings.style == "paper":
             paper = jinja2.PackageLoader("lito_icl_prompts", "paper")
             packaged = jinja2.ChoiceLoader([paper, packaged])
-        own = jinja2.DictLoader(_read_overrides(backend.templates))
+        own = jinja2.DictLoader(_read_overrides(settings.templates))
         # Sandboxed, since templates can arrive in a saved sampler.
         self._environment = ImmutableSandboxedEnvironment(
             loader=jinja2.ChoiceLoader([own, jinja2.PrefixLoader({"default": packaged}), packaged]),
@@ -43,14 +40,14 @@ class Templates:
         schema = table.schema
         # Columns that are never sent may be described too.
         known = [*map(str, schema.header), schema.label.name]
-        notes = _by_name(backend.column_descriptions, known, "column_descriptions")
-        meanings = _by_name(backend.class_descriptions, schema.label.texts, "class_descriptions")
+        notes = _by_name(settings.column_descriptions, known, "column_descriptions")
+        meanings = _by_name(settings.class_descriptions, schema.label.texts, "class_descriptions")
         self._classes = [
             {"name": quote(text), "description": meanings.get(text)} for text in schema.label.texts
         ]
         self._variables = {
-            "persona": backend.persona,
-            "description": backend.description,
+            "persona": settings.persona,
+            "description": settings.description,
             "columns": [
                 {
                     "name": quote(column.name),
@@ -64,7 +61,7 @@ class Templates:
             "header": ",".join(notation.header),
             "id_name": notation.id_name,
             "missing": notation.missing,
-            "json": backend.reply_format == "json",
+            "json": settings.reply_format == "json",
             "end_of_prefix": END_OF_PREFIX,
         }
 

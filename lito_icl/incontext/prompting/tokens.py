@@ -1,5 +1,7 @@
 """Counting tokens with tiktoken, or by a generous rule where its vocabulary is not at hand."""
 
+__lazy_modules__ = ["tiktoken"]
+
 import os
 import re
 import tempfile
@@ -8,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import tiktoken
 
 from lito_icl.errors import warn
 
@@ -30,8 +34,6 @@ def token_counter(may_download: bool) -> Callable[[str], int]:
 
 @cache
 def _load_vocabulary() -> Callable[[str], int]:
-    import tiktoken
-
     loaded: list[tiktoken.Encoding] = []
 
     def load() -> None:
