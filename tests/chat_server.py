@@ -1,7 +1,7 @@
 """A chat completions server on loopback that answers from the prompt it receives.
 
 It stands in for a language model in order to test the protocol, and says nothing about quality:
-it mixes the example rows to write new ones, and judges a row by the nearest class.
+it mixes the example rows to write new ones, and classifies a row by the nearest class.
 
     with ChatServer() as server:
         OpenAIBackend(base_url=server.url)
@@ -88,7 +88,7 @@ class StandIn:
         if "" in self.asked and imputing:
             return [",".join(self.header), ",".join(self.fill(self.asked[""]))]
         if "" in self.asked:
-            return [self.judge(self.asked[""])[0]]
+            return [self.predict(self.asked[""])[0]]
         answers = {}
         for row_id, cells in self.asked.items():
             if imputing:
@@ -96,9 +96,9 @@ class StandIn:
                 new = [value if cell == "?" else None for value, cell in filled]
                 answers[row_id] = self.named(new) if as_json else [v for v in new if v is not None]
             else:
-                label, percent = self.judge(cells)
-                verdict = json.dumps({"class": plain(label), "confidence": percent})
-                answers[row_id] = verdict if as_json else [label, str(percent)]
+                label, percent = self.predict(cells)
+                prediction = json.dumps({"class": plain(label), "confidence": percent})
+                answers[row_id] = prediction if as_json else [label, str(percent)]
         if as_json:
             return ["{", *self.listed(f'"{k}": {value}' for k, value in answers.items()), "}"]
         return [",".join([row_id, *cells]) for row_id, cells in answers.items()]
@@ -122,7 +122,7 @@ class StandIn:
         decimals = max(len(NUMBER.fullmatch(cell)[1] or "") for cell in (own, other))
         return f"{float(own) + self.rng.random() / 4 * (float(other) - float(own)):.{decimals}f}"
 
-    def judge(self, cells):
+    def predict(self, cells):
         """The nearest class, and how sure of it to sound."""
         if not hasattr(self, "distances"):
             self.distances = {

@@ -45,7 +45,7 @@ class OpenAIBackend(Settings, BaseEstimator):
     examples_per_class : int, default=30
         The most real rows of a class in one prompt.
     rows_per_request : int, default=50
-        The most rows to write, fill in or judge in one request.
+        The most rows to write, fill in or authenticate in one request.
     reply_format : {"csv", "json"}, default="csv"
         "json" sends a strict schema, which costs more tokens and keeps weak models in line.
     style : {"compact", "paper"}, default="compact"
@@ -58,7 +58,7 @@ class OpenAIBackend(Settings, BaseEstimator):
         Your own Jinja templates: a folder, one file such as "generate.jinja", or a dict from
         a template's name to its source or file.
     temperature : float, default=1.0
-        For drafting. Verdicts and rankings are asked for at 0.
+        For drafting. Predictions and rankings are asked for at 0.
     request_options : dict, default=None
         Further fields of every request, such as ``{"reasoning_effort": "low"}``. A value of
         None removes a field.
@@ -89,7 +89,7 @@ class OpenAIBackend(Settings, BaseEstimator):
         self._validate_params()
         if job.method == "mixed":
             raise ValueError(
-                "The mixed method has every real row judged, so it is not offered over an API. "
+                "The mixed method authenticates every real row, so it is not offered over an API. "
                 "Use the conditional or the borderline method."
             )
         if self.client_factory and (self.base_url or self.api_key_env):

@@ -63,7 +63,7 @@ class Trial:
     cached : bool
         Whether the reply came from the cache, at no cost.
     rows : DataFrame
-        The valid rows, the verdicts beside the true classes, or the ranking of the columns.
+        The valid rows, the predictions beside the true classes, or the ranking of the columns.
     rejected : DataFrame
         Each rejected line and the reason.
     usage : Usage

@@ -16,8 +16,8 @@ from lito_icl.errors import BackendError, warn
 from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.transport import Transport
 from lito_icl.incontext.messages import Prompt, Question, Reply
+from lito_icl.incontext.parsing.predictions import parse_predictions
 from lito_icl.incontext.parsing.rows import Parsed, parse_imputations, parse_new_rows, parse_ranking
-from lito_icl.incontext.parsing.verdicts import parse_verdicts
 from lito_icl.incontext.prompting.planner import Planner, TooLargeError
 from lito_icl.incontext.prompting.tokens import token_counter
 from lito_icl.incontext.settings import Settings
@@ -137,7 +137,7 @@ class ChatModel:
                 parsed = parse_imputations(reply, question, prompt.ids, notation)
                 return self._without_echoes(parsed)
             case "authenticate":
-                return parse_verdicts(reply, question, prompt.ids, notation)
+                return parse_predictions(reply, question, prompt.ids, notation)
         return parse_ranking(reply, notation)
 
     def _without_echoes(self, parsed: Parsed) -> Parsed:

@@ -161,11 +161,11 @@ class Workbench:
         question = sample_question(model, task, label, n, self.random_state)
         drafting = model.ask(question, seed)
         valid, _ = self._validate(drafting)
-        judging, verdicts = _verdicts(model, valid, seed)
-        testing, guesses = _verdicts(model, table.cells.iloc[held], seed)
+        checking, predicted = _predict(model, valid, seed)
+        testing, guesses = _predict(model, table.cells.iloc[held], seed)
         truth = table.labels[held]
-        accepted = int((verdicts == label).sum())
-        tokens = sum(e.reply.prompt_tokens + e.reply.completion_tokens for e in drafting + judging)
+        accepted = int((predicted == label).sum())
+        tokens = sum(e.reply.prompt_tokens + e.reply.completion_tokens for e in drafting + checking)
         written = sum(len(e.parsed.lines) + len(e.parsed.rejected) for e in drafting)
         return {
             "valid": len(valid) / max(len(question), written),
@@ -174,7 +174,7 @@ class Workbench:
             "accuracy": pd.Series(guesses == truth).groupby(truth).mean().mean(),
             "tokens": tokens,
             "tokens_per_accepted": tokens / accepted if accepted else np.nan,
-            "cached": all(e.reply.cached for e in drafting + judging + testing),
+            "cached": all(e.reply.cached for e in drafting + checking + testing),
         }
 
     def _plan(
@@ -236,7 +236,7 @@ class Workbench:
         return float(pdist(encoder.transform(cells.head(1000))).mean()) or np.nan
 
 
-def _verdicts(model: ChatModel, rows: pd.DataFrame, seed: int) -> tuple[list[Exchange], np.ndarray]:
+def _predict(model: ChatModel, rows: pd.DataFrame, seed: int) -> tuple[list[Exchange], np.ndarray]:
     """The class that each row is given, or -1 for a tie or no answer."""
     question = Question.about("authenticate", rows)
     exchanges = model.ask(question, seed)

@@ -144,7 +144,7 @@ def test_a_model_that_keeps_failing_is_given_up_on_early():
     assert len(server.requests) <= 4
 
 
-def test_unreadable_verdicts_accept_nothing():
+def test_unreadable_predictions_accept_nothing():
     def mumble(request):
         return completion("They all look like churn.") if "Decide" in prompt_of(request) else None
 
@@ -160,7 +160,7 @@ def test_balanced_classes_send_nothing(server):
     assert not server.requests
 
 
-def test_it_can_judge_for_another_backend(server):
+def test_it_can_authenticate_for_another_backend(server):
     lito = LITO(QuickBackend(), authenticate=OpenAIBackend(base_url=server.url), progress=False)
     assert len(lito.fit_resample(X, y)[0]) == 200
     assert server.prompts

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lito_icl.incontext.messages import Question, Reply
 from lito_icl.incontext.parsing.records import Record, find_records
-from lito_icl.incontext.prompting.notation import LIST_MARKER, UNFILLED, Notation, split_cells
+from lito_icl.incontext.prompting.notation import LIST_MARKER, UNFILLED, Notation, split_line
 
 CUT_SHORT, WRONG_WIDTH, WRONG_CLASS = "cut short", "wrong width", "wrong class"
 NO_SUCH_ROW, LEFT_BLANK = "matches no row", "left blank"
@@ -116,9 +116,9 @@ def parse_ranking(reply: Reply, notation: Notation) -> Parsed:
     scores = np.zeros(notation.width + 1)
     for line in reply.answer.split("\n")[: -1 if reply.cut else None]:
         line = line[marker.end() :] if (marker := LIST_MARKER.match(line)) else line
-        for cell in split_cells(line.strip()):
-            unexplained = re.split(r":| - | \(", cell or "")[0].strip("*`")
-            position = notation.names.find(cell)
+        for text in split_line(line.strip()):
+            unexplained = re.split(r":| - | \(", text or "")[0].strip("*`")
+            position = notation.names.find(text)
             position = notation.names.find(unexplained) if position is None else position
             if position is not None and not scores[position]:
                 scores[position] = 1 / (1 + np.count_nonzero(scores))
@@ -129,12 +129,12 @@ def parse_ranking(reply: Reply, notation: Notation) -> Parsed:
 
 def _resembles_row(record: Record, width: int) -> bool:
     """Prose has few commas and many words."""
-    return len(record.cells) > max(1, width / 2) and record.text.count(" ") <= 3 * len(record.cells)
+    return len(record.texts) > max(1, width / 2) and record.text.count(" ") <= 3 * len(record.texts)
 
 
 def _without_counter(records: list[Record], width: int) -> list[Record]:
     """Drop a first cell that numbers the rows 1, 2, 3 and so makes them one too wide."""
-    wide = [r for r in records if len(r.cells) == width + 1 != len(r.header or [])]
-    if len(wide) < 2 or any(r.cells[0] != str(number) for number, r in enumerate(wide, 1)):
+    wide = [r for r in records if len(r.texts) == width + 1 != len(r.header or [])]
+    if len(wide) < 2 or any(r.texts[0] != str(number) for number, r in enumerate(wide, 1)):
         return records
-    return [replace(r, cells=r.cells[1:]) if r in wide else r for r in records]
+    return [replace(r, texts=r.texts[1:]) if r in wide else r for r in records]

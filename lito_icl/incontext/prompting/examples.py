@@ -43,7 +43,7 @@ class Examples:
             self.shareable = np.concatenate([self.positions, rest])[:cap]
 
     def pick(self, counts: list[int], turn: int | None) -> list[list[list[str]]]:
-        """The cells of `counts` rows of each class: the set whose turn it is, or the longest."""
+        """The texts of `counts` rows of each class: the set whose turn it is, or the longest."""
         if turn is None:
             longest = (sorted(rows, key=lambda row: -len("".join(row))) for rows in self.texts)
             return [rows[:n] for rows, n in zip(longest, counts, strict=True)]

@@ -47,11 +47,11 @@ class ReplySchemas:
     def __init__(self, notation: Notation) -> None:
         self._names = notation.schema.names
         self._classes = notation.schema.label.texts
-        self._cells = list(_cell_schemas(notation.schema.columns))
+        self._columns = list(_column_schemas(notation.schema.columns))
 
     def for_question(self, question: Question, ids: list[str]) -> dict[str, Any] | None:
         if question.task == "generate":
-            row = _object(dict(zip(self._names, self._cells, strict=True)))
+            row = _object(dict(zip(self._names, self._columns, strict=True)))
             n = len(question)
             return _object({"rows": {"type": "array", "items": row, "minItems": n, "maxItems": n}})
         if question.task == "impute":
@@ -60,16 +60,16 @@ class ReplySchemas:
                 for row_id, mask in zip(ids, question.mask, strict=True)
             }
             used = np.flatnonzero(question.mask.any(axis=0))
-            return _object(rows) | {"$defs": {f"c{i}": self._cells[i] for i in used}}
+            return _object(rows) | {"$defs": {f"c{i}": self._columns[i] for i in used}}
         if question.task == "authenticate":
             percent = {"type": "integer", "minimum": 0, "maximum": 100}
             label = {"type": "string", "enum": self._classes}
-            verdict = _object({"class": label, "confidence": percent})
-            return _object(dict.fromkeys(ids, _reference("v"))) | {"$defs": {"v": verdict}}
+            prediction = _object({"class": label, "confidence": percent})
+            return _object(dict.fromkeys(ids, _reference("v"))) | {"$defs": {"v": prediction}}
         return None
 
 
-def _cell_schemas(columns: tuple[Column, ...]) -> Iterator[dict[str, Any]]:
+def _column_schemas(columns: tuple[Column, ...]) -> Iterator[dict[str, Any]]:
     values_left, characters_left = ENUM_VALUES, ENUM_CHARACTERS
     for column in columns:
         schema: dict[str, Any] = {"type": "string"}

@@ -23,7 +23,7 @@ LIST_MARKER = re.compile(r"(?:(?:row )?\d{1,4}[.):]|[-*•])\s+", re.IGNORECASE)
 TAG_START = re.compile(r"<(?=[|\uff5c/A-Za-z])")
 AWKWARD = re.compile(r'[,"|`*\\{}\x00-\x1f]|^\s|\s$|^\??$')
 QUOTED = r'"(?:[^"\\]|\\.|"")*+"'
-CELL = {d: re.compile(rf"\s*+({QUOTED}(?=\s*(?:[{d}]|$))|[^{d}]*)\s*+[{d}]?") for d in ",|"}
+FIELD = {d: re.compile(rf"\s*+({QUOTED}(?=\s*(?:[{d}]|$))|[^{d}]*)\s*+[{d}]?") for d in ",|"}
 
 
 def quote(text: str) -> str:
@@ -32,12 +32,12 @@ def quote(text: str) -> str:
     return text
 
 
-def split_cells(line: str) -> list[str | None]:
-    """The cells of a line of CSV or of a Markdown table. An empty cell is None."""
+def split_line(line: str) -> list[str | None]:
+    """The texts in a line of CSV or of a Markdown table. An empty one is None."""
     delimiter = "|" if "|" in re.sub(f"{QUOTED}?", "", line) else ","  # closed or not
     if delimiter == "|":
         line = line.removeprefix("|").removesuffix("|")
-    return [_unquote(cell) for cell in CELL[delimiter].findall(line + delimiter)[:-1]]
+    return [_unquote(text) for text in FIELD[delimiter].findall(line + delimiter)[:-1]]
 
 
 def fold(text: str) -> str:
@@ -132,10 +132,10 @@ def _span(column: Number, cells: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
-def _unquote(cell: str) -> str | None:
-    if len(cell) > 1 and cell[0] == cell[-1] == '"':
+def _unquote(text: str) -> str | None:
+    if len(text) > 1 and text[0] == text[-1] == '"':
         with suppress(ValueError):
-            return str(json.loads(cell, strict=False))
-        return cell[1:-1].replace('""', '"')
-    cell = cell.strip().strip("*`")
-    return UNFILLED if cell == "?" else cell or None
+            return str(json.loads(text, strict=False))
+        return text[1:-1].replace('""', '"')
+    text = text.strip().strip("*`")
+    return UNFILLED if text == "?" else text or None

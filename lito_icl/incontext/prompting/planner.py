@@ -55,7 +55,7 @@ class Planner:
         self._count_prefix = lru_cache(maxsize=256)(count)
         self._name_tokens = np.array([count(f",{name}") for name in notation.header])
         sample = np.array([row for rows in self.examples.texts for row in rows[:20]], object)
-        self._cell_tokens = np.array([count("," + ",".join(c)) / len(c) for c in sample.T])
+        self._value_tokens = np.array([count("," + ",".join(c)) / len(c) for c in sample.T])
 
     def plan(self, question: Question, rng: np.random.Generator) -> Iterator[Prompt]:
         start, turn = 0, int(rng.integers(2**16))
@@ -72,10 +72,10 @@ class Planner:
 
     def fit(self, question: Question, ids: list[str], turn: int | None) -> Prompt:
         """The prompt for as many of the question's first rows as fit."""
-        cells = np.where(question.mask, "?", self.notation.spell(question.rows.to_numpy())).tolist()
+        texts = np.where(question.mask, "?", self.notation.spell(question.rows.to_numpy())).tolist()
 
         def prompt(examples: int, n: int) -> Prompt:
-            return self._prompt(question.part(0, n), ids[:n], cells[:n], examples, turn)
+            return self._prompt(question.part(0, n), ids[:n], texts[:n], examples, turn)
 
         def fits(candidate: Prompt) -> bool:
             brief = candidate.max_reply_tokens - self.reasoning_tokens <= MOST_REPLY_TOKENS
@@ -110,12 +110,12 @@ class Planner:
         self,
         question: Question,
         ids: list[str],
-        cells: list[list[str]],
+        texts: list[list[str]],
         per_class: int,
         turn: int | None,
     ) -> Prompt:
         examples = self.examples.pick(self._example_counts(question, per_class), turn)
-        rows = [{"id": row_id, "cells": row} for row_id, row in zip(ids, cells, strict=True)]
+        rows = [{"id": row_id, "cells": row} for row_id, row in zip(ids, texts, strict=True)]
         prefix, tail = self._templates.render(question.task, question.label, examples, rows)
         schema = self._schemas.for_question(question, ids) if self._schemas else None
         prefix_tokens = self._count_prefix(prefix)
@@ -143,23 +143,23 @@ class Planner:
         return counts
 
     def _expected_reply(self, question: Question) -> float:
-        names, cells, n = self._name_tokens, self._cell_tokens, len(question)
+        names, values, n = self._name_tokens, self._value_tokens, len(question)
         if question.task == "importance":
             return float((names[:-1] + 3).sum())
         if self._paper and question.task == "impute":
-            return float(names.sum() + cells.sum())
+            return float(names.sum() + values.sum())
         if self._schemas:
-            cells = cells + names + 4
-        written = float((question.mask @ cells[:-1]).sum())
+            values = values + names + 4
+        written = float((question.mask @ values[:-1]).sum())
         if question.task == "generate":
-            return written + n * cells[-1]
+            return written + n * values[-1]
         row_id = 8 if self._schemas else 3
         if question.task == "impute":
             return written + n * row_id
-        return n * (row_id + cells[-1] + (8 if self._schemas else 2))
+        return n * (row_id + values[-1] + (8 if self._schemas else 2))
 
     def _explain(self, least: Prompt) -> str:
-        costs = self._cell_tokens[:-1] + self._name_tokens[:-1]
+        costs = self._value_tokens[:-1] + self._name_tokens[:-1]
         costliest = [self.table.schema.names[i] for i in np.argsort(-costs, kind="stable")[:5]]
         return (
             f"This table does not fit a context of {self.context:,} tokens. The smallest "

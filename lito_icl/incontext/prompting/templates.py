@@ -75,10 +75,10 @@ class Templates:
         """The prompt, split where the part that requests share ends."""
         variables = self._variables | {
             "classes": [
-                about | {"examples": [",".join(cells) for cells in shown]}
+                about | {"examples": [",".join(texts) for texts in shown]}
                 for about, shown in zip(self._classes, examples, strict=True)
             ],
-            "shots": [cells for group in zip_longest(*examples) for cells in group if cells],
+            "shots": [texts for group in zip_longest(*examples) for texts in group if texts],
             "rows": rows,
             "n": len(rows),
         }

@@ -144,8 +144,8 @@ def test_a_server_too_small_for_any_prompt_ends_the_run():
 def test_a_wordier_tokenizer_is_learnt_from_usage():
     with ChatServer(count=lambda text: 2 * count_tokens(text)) as server:
         sampler(server, concurrency=1).fit_resample(X, y)
-    judging = [request for request in server.requests if "Decide" in prompt_of(request)]
-    assert max(server.count(prompt_of(r)) + r["max_tokens"] for r in judging) <= 4096
+    checking = [request for request in server.requests if "Decide" in prompt_of(request)]
+    assert max(server.count(prompt_of(r)) + r["max_tokens"] for r in checking) <= 4096
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lito_icl.incontext.messages import Question, Reply
+from lito_icl.incontext.parsing.predictions import parse_predictions
 from lito_icl.incontext.parsing.rows import parse_imputations, parse_new_rows, parse_ranking
-from lito_icl.incontext.parsing.verdicts import parse_verdicts
-from lito_icl.incontext.prompting.notation import Notation, quote, split_cells
+from lito_icl.incontext.prompting.notation import Notation, quote, split_line
 from lito_icl.table import Validator, learn_table
 from tests.incontext.cases import AWKWARD, X, assert_valid, awkward_table, y
 
@@ -23,7 +23,7 @@ HEADER = "age,bill,plan,paperless,rating,outcome"
 IDS = ["r417", "r203"]
 ROWS = TABLE.schema.cells(np.array(CELLS), index=[7, 9])
 BLANKED = Question("impute", ROWS, np.array([[1, 0, 1, 0, 0], [0, 1, 0, 0, 1]], bool), CHURN)
-JUDGED = Question.about("authenticate", ROWS)
+ASKED = Question.about("authenticate", ROWS)
 PROPERTY = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 
 
@@ -160,9 +160,9 @@ def test_doubtful_imputations_are_rejected(text, reason):
         '{"r417": {"class": "churn", "confidence": 90}, "r203": {"confidence":70,"class":"stay"}}',
     ],
 )
-def test_verdicts_become_probabilities(text):
-    parsed = parse_verdicts(Reply(text), JUDGED, IDS, NOTATION)
-    np.testing.assert_allclose(parsed.frame(JUDGED, [0, 1]).loc[[7, 9]], [[0.9, 0.1], [0.3, 0.7]])
+def test_predictions_become_probabilities(text):
+    parsed = parse_predictions(Reply(text), ASKED, IDS, NOTATION)
+    np.testing.assert_allclose(parsed.frame(ASKED, [0, 1]).loc[[7, 9]], [[0.9, 0.1], [0.3, 0.7]])
 
 
 @pytest.mark.parametrize(
@@ -178,8 +178,8 @@ def test_verdicts_become_probabilities(text):
         "r417,40,190.5,flex,True,3",
     ],
 )
-def test_an_unreadable_verdict_is_no_verdict(text):
-    assert not parse_verdicts(Reply(text), JUDGED, IDS, NOTATION).lines
+def test_an_unreadable_prediction_is_no_prediction(text):
+    assert not parse_predictions(Reply(text), ASKED, IDS, NOTATION).lines
 
 
 @pytest.mark.parametrize(
@@ -192,25 +192,25 @@ def test_an_unreadable_verdict_is_no_verdict(text):
         ("I doubt that it is churn.", {}),
     ],
 )
-def test_a_single_verdict_needs_no_id(text, expected):
-    assert values(parse_verdicts(Reply(text), JUDGED.part(0, 1), IDS[:1], NOTATION)) == expected
+def test_a_single_prediction_needs_no_id(text, expected):
+    assert values(parse_predictions(Reply(text), ASKED.part(0, 1), IDS[:1], NOTATION)) == expected
 
 
-def verdict_with_logprobs(classes, tokens, alternatives):
+def prediction_with_logprobs(classes, tokens, alternatives):
     notation = Notation(learn_table(X, y.map({"churn": classes[0], "stay": classes[1]})))
     logprobs = [(token, {token: 0.0}) for token in tokens]
     logprobs[-2] = (tokens[-2], {text: math.log(p) for text, p in alternatives.items()})
     reply = Reply("".join(tokens), logprobs=logprobs)
-    return parse_verdicts(reply, JUDGED, IDS, notation).lines[0].values[0]
+    return parse_predictions(reply, ASKED, IDS, notation).lines[0].values[0]
 
 
 def test_logprobs_are_used_where_they_tell_the_classes_apart():
     close = pytest.approx
-    assert verdict_with_logprobs(
+    assert prediction_with_logprobs(
         ["no", "yes"], ["r417", ",no", ",90"], {",no": 0.6, ",y": 0.2}
     ) == (close(0.75))
-    assert verdict_with_logprobs([0, 1], ["r417,", "0", ",90"], {"0": 0.8}) == close(0.8)
-    assert verdict_with_logprobs([1, 10], ["r417,", "1", ",90"], {"1": 0.6, "10": 0.4}) == close(
+    assert prediction_with_logprobs([0, 1], ["r417,", "0", ",90"], {"0": 0.8}) == close(0.8)
+    assert prediction_with_logprobs([1, 10], ["r417,", "1", ",90"], {"1": 0.6, "10": 0.4}) == close(
         0.9
     )
 
@@ -227,7 +227,7 @@ def test_any_text_survives_a_line(texts):
     line = ",".join(map(quote, texts))
     assert "\n" not in line
     assert "<|" not in line
-    assert split_cells(line) == texts
+    assert split_line(line) == texts
 
 
 def test_awkward_rows_are_read_back_exactly():
@@ -261,6 +261,6 @@ def test_no_reply_crashes_a_parser_or_gives_an_invalid_row(pieces, glue, cut):
     for row, line in parse_imputations(reply, BLANKED, IDS, NOTATION).lines.items():
         kept = ~BLANKED.mask[row]
         np.testing.assert_array_equal(line.values[kept], ROWS.to_numpy()[row, kept])
-    for line in parse_verdicts(reply, JUDGED, IDS, NOTATION).lines.values():
+    for line in parse_predictions(reply, ASKED, IDS, NOTATION).lines.values():
         assert line.values.sum() == pytest.approx(1)
     assert len(parse_ranking(reply, NOTATION).lines) <= 1

@@ -10,35 +10,35 @@ import numpy as np
 from lito_icl.incontext.messages import Question, Reply
 from lito_icl.incontext.parsing.records import Record, find_records
 from lito_icl.incontext.parsing.rows import CUT_SHORT, NO_SUCH_ROW, Line, Parsed
-from lito_icl.incontext.prompting.notation import Notation, quote, split_cells
+from lito_icl.incontext.prompting.notation import Notation, quote, split_line
 
 UNREADABLE = "unreadable verdict"
 CONFIDENCE = re.compile(r"([0-9]{1,3}(?:\.[0-9]+)?) ?(%?)")
 
 
-def parse_verdicts(
+def parse_predictions(
     reply: Reply, question: Question, ids: Sequence[str], notation: Notation
 ) -> Parsed:
-    """A verdict needs its row's id, unless only one row was asked about."""
+    """A prediction needs its row's id, unless only one row was asked about."""
     parsed, answers = Parsed(), []
     classes = [quote(text) for text in notation.schema.label.texts]
-    asked = [split_cells(",".join(row)) for row in notation.spell(question.rows.to_numpy())]
+    asked = [split_line(",".join(row)) for row in notation.spell(question.rows.to_numpy())]
     tokens = _Tokens(reply)
     for record in find_records(reply, notation, ids):
         start = reply.text.find(record.text)
         if record.row is not None:
             start += len(ids[record.row]) + 1
         elif len(question) == 1:
-            record = _sole_verdict(record, notation)
+            record = _sole_prediction(record, notation)
         if record.row is None:
-            if len(record.cells) > 1:
+            if len(record.texts) > 1:
                 parsed.rejected.append((record.text, NO_SUCH_ROW))
             continue
-        verdict = _stated(record.cells, asked[record.row], notation)
-        if record.cut or verdict is None:
+        prediction = _stated(record.texts, asked[record.row], notation)
+        if record.cut or prediction is None:
             parsed.rejected.append((record.text, CUT_SHORT if record.cut else UNREADABLE))
             continue
-        label, confidence = verdict
+        label, confidence = prediction
         probabilities = tokens.probabilities(start, label, classes)
         if probabilities is None:
             probabilities = np.full(len(classes), (1 - confidence) / (len(classes) - 1))
@@ -48,30 +48,30 @@ def parse_verdicts(
     return parsed
 
 
-def _sole_verdict(record: Record, notation: Notation) -> Record:
-    """The verdict in a bare "1" or in "The Outcome of this row is 1."."""
+def _sole_prediction(record: Record, notation: Notation) -> Record:
+    """The prediction in a bare "1" or in "The Outcome of this row is 1."."""
     subject = f"answer|class|label|{re.escape(notation.schema.label.name)}"
     lead_in = rf"(?:the )?(?:{subject})(?: (?:of|for) th\w+ \w+)?(?: is:? |: ?)"
-    cells = record.cells
-    if cells and notation.classes.find(cells[0]) is None and not record.header:
-        cells = split_cells(re.sub(f"(?i)^{lead_in}", "", record.text).removesuffix("."))
-    return replace(record, cells=cells, row=0)
+    texts = record.texts
+    if texts and notation.classes.find(texts[0]) is None and not record.header:
+        texts = split_line(re.sub(f"(?i)^{lead_in}", "", record.text).removesuffix("."))
+    return replace(record, texts=texts, row=0)
 
 
 def _stated(
-    cells: list[str | None], asked: list[str | None], notation: Notation
+    texts: list[str | None], asked: list[str | None], notation: Notation
 ) -> tuple[int, float] | None:
     """The class and the confidence in it. A row that is merely echoed states neither."""
-    if cells == asked:
+    if texts == asked:
         return None
-    if len(cells) > 2 and cells[: len(asked)] == asked:
-        cells = cells[len(asked) :]
-    label = notation.classes.find(cells[0]) if 1 <= len(cells) <= 2 else None
+    if len(texts) > 2 and texts[: len(asked)] == asked:
+        texts = texts[len(asked) :]
+    label = notation.classes.find(texts[0]) if 1 <= len(texts) <= 2 else None
     if label is None:
         return None
-    if cells[1:] in ([], [None]):
+    if texts[1:] in ([], [None]):
         return label, 1.0
-    if not (match := CONFIDENCE.fullmatch(cells[1] or "")):
+    if not (match := CONFIDENCE.fullmatch(texts[1] or "")):
         return None
     confidence = float(match[1]) / (100 if match[2] or float(match[1]) > 1 else 1)
     # Below chance, the confidence contradicts the class.
