@@ -58,7 +58,7 @@ def evaluate(
     lito evaluate visits.csv -t readmitted --groups patient --amount 0.25 --amount 1
     """
     import lito_icl
-    from lito_icl.files import atomic
+    from lito_icl.files import writing
 
     if groups and time:
         raise ValueError("Give --groups or --time, not both.")
@@ -94,7 +94,7 @@ def evaluate(
         page = result.to_html(
             f"Did oversampling help? {data.target} in {source.file.name}", projection
         )
-        with atomic(output, force) as temporary:
+        with writing(output, force, source.file) as temporary:
             temporary.write_text(page, encoding="utf-8")
         tell(f"Wrote {output}.")
 

@@ -2,7 +2,7 @@
 
 from lito_icl.files.dataset import MARKER, Dataset, read_dataset
 from lito_icl.files.output import Output
-from lito_icl.files.paths import atomic, check_writable, unused_path
+from lito_icl.files.paths import check_writable, unused_path, writing
 from lito_icl.files.table_file import Reading
 
 __all__ = [
@@ -10,8 +10,8 @@ __all__ = [
     "Dataset",
     "Output",
     "Reading",
-    "atomic",
     "check_writable",
     "read_dataset",
     "unused_path",
+    "writing",
 ]

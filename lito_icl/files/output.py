@@ -11,7 +11,7 @@ from lito_icl.errors import warn
 from lito_icl.files import delimited
 from lito_icl.files.dataset import MARKER, Dataset
 from lito_icl.files.formats import format_of
-from lito_icl.files.paths import atomic, check_writable
+from lito_icl.files.paths import check_writable, writing
 from lito_icl.table import Schema
 from lito_icl.table.forms import Dates
 from lito_icl.table.spelling.dates import TextDates
@@ -32,7 +32,14 @@ class Output:
 
     def __post_init__(self) -> None:
         format_of(self.path)
-        check_writable(self.path, self.force, self.data.path)
+        source = self.data.path
+        has_more = source.suffix.lower() == ".xlsx" or self.data.file.rows.index[0] > 2
+        if has_more and self.path.exists() and self.path.samefile(source):
+            raise FileExistsError(
+                f"{self.path} is the input, and only its table's values would be kept: no other "
+                "sheet, formula or title. Choose another name."
+            )
+        check_writable(self.path, self.force, source)
 
     def check(self, new_rows: int) -> None:
         """Refuse a table that the format cannot hold."""
@@ -60,7 +67,7 @@ class Output:
             header = [*header, MARKER]
             columns.append(pd.Series(np.repeat([0, 1], [len(data.cells), len(y)]), dtype="int8"))
         rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        with atomic(self.path, self.force) as scratch:
+        with writing(self.path, self.force, data.path) as scratch:
             writer.write(scratch, header, rows, data.file)
 
     def _typed(self, name: str, texts: pd.Series, form: Any) -> pd.Series:

@@ -2,10 +2,12 @@
 
 import itertools
 import os
-import tempfile
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from lito_icl.storage.atomic import atomic
 
 
 def check_writable(path: Path, force: bool, source: Path | None = None) -> None:
@@ -16,6 +18,12 @@ def check_writable(path: Path, force: bool, source: Path | None = None) -> None:
         if not force:
             problem = "is the input" if source and path.samefile(source) else "exists"
             raise FileExistsError(f"{path} {problem}. Choose another name, or add --force.")
+        try:
+            path.open("rb+").close()
+        except PermissionError as error:
+            raise PermissionError(
+                f"Cannot write {path}: it is read-only, or open in another program."
+            ) from error
     folder = path.resolve().parent
     if not folder.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {folder}.")
@@ -24,19 +32,20 @@ def check_writable(path: Path, force: bool, source: Path | None = None) -> None:
 
 
 @contextmanager
-def atomic(path: Path, force: bool) -> Iterator[Path]:
-    """A scratch file to write, which takes the place of `path` if the block succeeds."""
-    final = path.resolve()
+def writing(path: Path, force: bool, source: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path`, for nobody to read who cannot read `source`."""
+    final, origin = path.resolve(), source.stat()
     try:
-        with tempfile.TemporaryDirectory(dir=final.parent, prefix=".lito-") as folder:
-            scratch = Path(folder, path.name)
-            yield scratch
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
-            if final.exists():
-                check_writable(path, force)
-                scratch.chmod(final.stat().st_mode)
-            scratch.replace(final)
+        with atomic(final, replace=force, spare=unused_path(path, "new")) as scratch:
+            yield scratch.with_name(path.name)  # a link's ending gives the format, not its target's
+            scratch.with_name(path.name).replace(scratch)
+            made = scratch.stat()
+            mode = (final.stat() if force and final.exists() else made).st_mode
+            if not origin.st_mode & stat.S_IROTH:
+                shared = origin.st_mode & stat.S_IRGRP and origin.st_gid == made.st_gid
+                mode &= ~(stat.S_IRWXO if shared else stat.S_IRWXO | stat.S_IRWXG)
+            if mode != made.st_mode:
+                scratch.chmod(mode)
     except OSError as error:
         raise OSError(f"Could not write {path}: {error.strerror or error}") from error
 

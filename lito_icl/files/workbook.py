@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import math
+import tempfile
 import warnings
 import zlib
 from dataclasses import dataclass, field, replace
@@ -67,7 +68,12 @@ def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) 
     sheet = workbook.create_sheet(style.title)
     sheet.freeze_panes = "A2"
     formats = [style.number_formats.get(column) for column in range(len(header))]
-    sheet.append([_cell(sheet, name, None) for name in header])
+    # openpyxl collects the rows in a temporary file, which a killed run must not leave elsewhere.
+    usual, tempfile.tempdir = tempfile.tempdir, str(path.parent)
+    try:
+        sheet.append([_cell(sheet, name, None) for name in header])
+    finally:
+        tempfile.tempdir = usual
     for row in rows.astype(object).where(rows.notna(), "").itertuples(index=False):
         sheet.append([_cell(sheet, *pair) for pair in zip(row, formats, strict=True)])
     workbook.save(path)

@@ -1,8 +1,6 @@
 """Saved folders: JSON and safetensors with a format version, written whole or not at all."""
 
 import json
-import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,8 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
+
+from lito_icl.storage.atomic import atomic
 
 FORMAT_VERSION = 1  # see tests/sampling/stored.py for when it must rise
 SETTINGS, ARRAYS = "lito.json", "arrays.safetensors"
@@ -33,22 +33,11 @@ def write_folder(
     if present and not overwrite:
         raise FileExistsError(f"{folder} holds an earlier save. Pass overwrite=True to replace it.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
+    with atomic(folder) as new:
         new.mkdir(mode=0o700)
         header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": settings}
         (new / SETTINGS).write_text(json.dumps(header), encoding="utf-8")
         save_file({name: np.asarray(a, order="C") for name, a in arrays.items()}, new / ARRAYS)
-        for path in new.iterdir():  # or a crash could leave empty files in place of the old save
-            with path.open("rb+") as written:
-                os.fsync(written.fileno())
-        try:
-            if folder.exists():
-                folder.rename(old)
-            new.rename(folder)
-        finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
 
 
 def read_folder(folder: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -151,6 +152,65 @@ def test_a_file_that_appears_during_the_run_is_kept(clean, output, monkeypatch):
     monkeypatch.setattr(QuickBackend, "fit", fit)
     assert "exists" in refusal(clean, "-o", output)
     assert output.read_text() == "mine"
+    assert counts(output.with_name("out.new.csv")) == {"no": 30, "yes": 30}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+@pytest.mark.parametrize(
+    ("source", "earlier", "expected"),
+    [(0o600, None, 0o600), (0o640, None, 0o640), (0o444, None, 0o644), (0o600, 0o644, 0o600)],
+)
+def test_the_output_is_as_private_as_the_input(clean, output, source, earlier, expected):
+    clean.chmod(source)
+    umask = os.umask(0o022)
+    try:
+        if earlier:
+            output.touch(earlier)
+        oversample(clean, output, "--force")
+    finally:
+        os.umask(umask)
+    assert output.stat().st_mode & 0o777 == expected
+
+
+@pytest.mark.parametrize("opened", ["before", "during"])
+def test_an_output_that_is_open_in_excel_costs_no_run(clean, output, monkeypatch, opened):
+    """Windows lets nobody write or replace such a file."""
+    fits, open_, replace = [], Path.open, Path.replace
+
+    def guard(path):
+        if path == output and (fits or opened == "before"):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return path
+
+    output.write_text("mine")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            QuickBackend, "fit", lambda _, table, job: fits.append(1) or QuickModel(table)
+        )
+        patch.setattr(Path, "open", lambda path, *a, **k: open_(guard(path), *a, **k))
+        patch.setattr(Path, "replace", lambda path, target: replace(path, guard(target)))
+        line = refusal(clean, "-o", output, "--force")
+    assert output.read_text() == "mine"
+    if opened == "before":
+        assert "open in another program" in line and not fits
+    else:
+        assert line.endswith("out.new.csv.")
+        assert counts(output.with_name("out.new.csv")) == {"no": 30, "yes": 30}
+
+
+@pytest.mark.parametrize("name", ["in.xlsx", "in.csv"])
+def test_force_does_not_drop_what_the_input_holds_besides_the_table(clean, output, name):
+    source = output.with_name(name)
+    if name == "in.csv":
+        source.write_bytes(b"Spring export\n" + clean.read_bytes())
+    else:
+        with pd.ExcelWriter(source) as book:
+            pd.read_csv(clean).to_excel(book, index=False)
+            pd.DataFrame({"Notes": ["mine"]}).to_excel(book, sheet_name="Notes")
+    before = source.read_bytes()
+    assert "Choose another name" in refusal(source, "-o", source, "--force")
+    assert source.read_bytes() == before
+    oversample(clean, clean, "--force")
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])

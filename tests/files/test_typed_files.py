@@ -1,6 +1,7 @@
 """Parquet and xlsx, and the ways from each format to the others."""
 
 import datetime as dt
+import tempfile
 from decimal import Decimal
 
 import numpy as np
@@ -170,6 +171,12 @@ def test_a_formula_without_a_result_is_not_read_as_missing(report):
     book["Data"]["E9"] = "=D9/2"
     book.save(report)
     assert "formula in E9 was never calculated" in refusal(report)
+
+
+def test_no_row_passes_through_the_temporary_folder(tmp_path, clean, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    oversample(clean, tmp_path / "out.xlsx")
+    assert len(load(tmp_path / "out.xlsx")) == 60
 
 
 def test_what_a_sheet_cannot_hold_is_refused_before_the_work(tmp_path, clean, monkeypatch):

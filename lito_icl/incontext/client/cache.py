@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +12,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from lito_icl.incontext.messages import Reply
+from lito_icl.storage.atomic import atomic, clear_unfinished
 
 
 class ReplyCache:
@@ -31,15 +31,14 @@ class ReplyCache:
             with suppress(FileNotFoundError, ValueError, TypeError):
                 return replace(Reply(**json.loads(path.read_bytes())), cached=True)
             reply = send()
-            with tempfile.NamedTemporaryFile(
-                "w", dir=self.folder, suffix=".reply-part", delete=False
-            ) as file:
-                file.write(json.dumps(vars(reply)))
-            Path(file.name).replace(path)
+            with atomic(path) as scratch:
+                scratch.touch(0o600)
+                scratch.write_text(json.dumps(vars(reply)))
             return reply
 
     def clear(self) -> int:
         """Delete every reply, and nothing else. Returns how many there were."""
+        clear_unfinished(self.folder)
         files = list(self.folder.glob("*.reply*"))
         for file in files:
             file.unlink(missing_ok=True)
