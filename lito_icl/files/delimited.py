@@ -18,13 +18,22 @@ from charset_normalizer import from_bytes
 from clevercsv import Detector
 
 from lito_icl.files.paths import ending
-from lito_icl.files.table_file import CHUNK_ROWS, Line, Reading, TableFile, find_table
+from lito_icl.files.table_file import (
+    CHUNK_ROWS,
+    Line,
+    Reading,
+    TableFile,
+    find_table,
+    refuse_containers,
+)
 
 # Other code pages cannot be told apart in a table that is mostly digits.
 CHARSETS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 200_000
 MAX_BYTES = 2**31
+# What a spreadsheet would calculate: not "-", "-5 kg", "+49 30 12" or "@ann".
+FORMULA = r"\s*(?:=.|[-+@].*(?:[A-Za-z]\(|[0-9][+*^][0-9]|\|.*!)|[-+]\$?[A-Z]{1,3}\$?[0-9]+$)"
 
 
 @dataclass(frozen=True)
@@ -54,10 +63,29 @@ def read(path: Path, reading: Reading) -> TableFile:
     line_end = re.search("\r\n|\n|\r", sample)
     dialect = Dialect(separator, codecs.lookup(charset).name, line_end[0] if line_end else "\n")
     notes = [SEPARATORS.get(separator, repr(separator)), dialect.charset, *table.notes]
-    if charset == "cp1252" and not reading.charset:
-        word = re.search(r"[^\0-\x7f]\w{0,9}", content.decode(charset))
-        notes[1] += f": set --charset if {word[0]!r} looks wrong" if word else ""
-    return replace(table, style=dialect, notes=notes)
+    doubt = ""
+    guessed = charset == "cp1252" and not reading.charset
+    if guessed and (word := re.search(r"[^\0-\x7f]\w{0,9}", content.decode(charset))):
+        notes[1] += f": set --charset if {word[0]!r} looks wrong"
+        doubt = (
+            f"The input does not say what its charset is. Set --charset cp1252 if {word[0]!r} is "
+            "spelled right, or else another, such as cp1250 or cp1251."
+        )
+    return replace(table, style=dialect, notes=notes, doubt=doubt)
+
+
+def check(source: TableFile, total: int) -> None:
+    """Refuse text that was marked as text and would now be a formula."""
+    if isinstance(source.style, Dialect):
+        return
+    refuse_containers(source)
+    for name, (_, values) in zip(source.header, source.rows.items(), strict=True):
+        for text in [name, *(values.unique() if values.dtype.kind == "O" else [])]:
+            if isinstance(text, str) and re.match(FORMULA, text, re.DOTALL):
+                raise ValueError(
+                    f"{name!r} holds the text {text[:60]!r}, which a spreadsheet would run as a "
+                    "formula from a text file. Write xlsx or Parquet."
+                )
 
 
 def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) -> None:
@@ -69,6 +97,8 @@ def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) 
         lines = _LineEnds(file, dialect.line_end)
         writer = csv.writer(lines, delimiter=separator, lineterminator="\r\n")
         writer.writerow(header)
+        # All at once, since pandas spells a column's times alike, and none if all are midnight.
+        rows = rows.astype({i: str for i, dtype in rows.dtypes.items() if dtype.kind == "M"})
         for start in range(0, len(rows), CHUNK_ROWS):
             chunk = rows.iloc[start : start + CHUNK_ROWS]
             writer.writerows(zip(*(_texts(values) for _, values in chunk.items()), strict=True))

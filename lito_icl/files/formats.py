@@ -16,7 +16,7 @@ LIBRARIES = {"parquet": "pyarrow", "workbook": "openpyxl"}
 
 
 def format_of(path: Path) -> ModuleType:
-    """A module with `read` and `write`, and `check` if the format cannot hold every table."""
+    """A module with `read`, `write` and `check`, which refuses what `write` would change."""
     name = FORMATS.get(ending(path).lower())
     if name is None:
         raise ValueError(f"The name {path} must end in one of {', '.join(FORMATS)}.")

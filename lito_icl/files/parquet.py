@@ -21,6 +21,11 @@ def read(path: Path, reading: Reading) -> TableFile:
     return TableFile(table.column_names, rows, table, [])
 
 
+def check(source: TableFile, total: int) -> None:
+    if source.doubt:
+        raise ValueError(source.doubt)
+
+
 def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) -> None:
     real = source.style if isinstance(source.style, pa.Table) else pa.table({})
     columns = [

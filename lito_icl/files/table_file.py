@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from statistics import median_high
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lito_icl.table.schema import MAX_COLUMNS
 
 HEADER_WITHIN = 100  # rows that are not empty
 CHUNK_ROWS = 20_000
+CONTAINERS = (bytes, dict, list, np.ndarray)
 TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|totale|合计|合計):?\s*", re.I)
 
 Line = tuple[int, Sequence[Any]]  # its number and its cells, "" where empty
@@ -37,6 +39,14 @@ class TableFile:
     rows: pd.DataFrame
     style: Any  # what its format needs to write a file like it
     notes: list[str]  # how it was read, for the user
+    doubt: str = ""  # why its text may be misread, which only its own format would survive
+
+
+def refuse_containers(file: TableFile) -> None:
+    """For the formats that hold one plain value in a cell."""
+    for name, (_, values) in zip(file.header, file.rows.items(), strict=True):
+        if any(isinstance(value, CONTAINERS) for value in values.dropna().head(1)):
+            raise ValueError(f"{name!r} holds lists or bytes, which only Parquet can keep.")
 
 
 def find_table(lines: Iterable[Line], header_line: int | None, dtype: Any) -> TableFile:

@@ -1,8 +1,10 @@
 """One sheet of an xlsx workbook: its values and each column's number format."""
 
 import datetime
+import io
 import itertools
 import math
+import re
 import tempfile
 import warnings
 import zlib
@@ -11,19 +13,29 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import openpyxl
 import pandas as pd
 from openpyxl.cell import ReadOnlyCell, WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from lito_icl.files.table_file import HEADER_WITHIN, Reading, TableFile, find_table
+from lito_icl.files.table_file import (
+    HEADER_WITHIN,
+    Reading,
+    TableFile,
+    find_table,
+    refuse_containers,
+)
 from lito_icl.table.schema import find_name
 from lito_icl.table.spelling.texts import folded
 
 MAX_ROWS, MAX_CELL_LENGTH, EXACT_UP_TO = 1_048_575, 32_767, 10**15  # Excel's own limits
 TIMES = (datetime.date, datetime.time, datetime.timedelta)
+# XML reads a bare carriage return as a line feed, and openpyxl does not escape it. This character,
+# which XML forbids, holds its place until the escape can be put in.
+RETURN = "\uffff"
+FORBIDDEN = re.compile(f"{ILLEGAL_CHARACTERS_RE.pattern}|[\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -46,16 +58,20 @@ def read(path: Path, reading: Reading) -> TableFile:
     lines = ((n, row + [""] * (width - len(row))) for n, row in enumerate(rows, 1) if row)
     table = find_table(lines, reading.header_line, object)
     notes = [f"sheet {sheet.title!r}", *table.notes]
-    return replace(table, style=Sheet(sheet.title, formats), notes=notes)
+    days = table.rows.apply(_as_days)
+    return replace(table, rows=days, style=Sheet(sheet.title, formats), notes=notes)
 
 
-def check(header: list[str], rows: pd.DataFrame, total: int) -> None:
+def check(source: TableFile, total: int) -> None:
     """Refuse what a sheet cannot hold."""
+    if source.doubt:
+        raise ValueError(source.doubt)
+    refuse_containers(source)
     if total > MAX_ROWS:
         raise ValueError(f"A sheet holds {MAX_ROWS:,} rows, not {total:,}. Write CSV or Parquet.")
-    for name, (_, values) in zip(header, rows.items(), strict=True):
+    for name, (_, values) in zip(source.header, source.rows.items(), strict=True):
         texts = [value for value in [name, *values.tolist()] if isinstance(value, str)]
-        if max(map(len, texts)) > MAX_CELL_LENGTH or ILLEGAL_CHARACTERS_RE.search("".join(texts)):
+        if max(map(len, texts)) > MAX_CELL_LENGTH or FORBIDDEN.search("".join(texts)):
             raise ValueError(
                 f"{name!r} has control characters or over {MAX_CELL_LENGTH:,} characters in a "
                 "cell, which a sheet cannot hold. Write CSV or Parquet."
@@ -74,9 +90,15 @@ def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) 
         sheet.append([_cell(sheet, name, None) for name in header])
     finally:
         tempfile.tempdir = usual
+    # A float32 0.1 is 0.1, not the 0.10000000149 that widening makes of it.
+    short = [i for i, dtype in rows.dtypes.items() if dtype in ("float16", "float32")]
+    rows = rows.astype(dict.fromkeys(short, str)).astype(dict.fromkeys(short, float))
     for row in rows.astype(object).where(rows.notna(), "").itertuples(index=False):
         sheet.append([_cell(sheet, *pair) for pair in zip(row, formats, strict=True)])
-    workbook.save(path)
+    workbook.save(packed := io.BytesIO())
+    with ZipFile(packed) as parts, ZipFile(path, "w", ZIP_DEFLATED) as final:
+        for name in parts.namelist():
+            final.writestr(name, parts.read(name).replace(RETURN.encode(), b"&#13;"))
 
 
 def _sheets(file: BinaryIO, formulas: bool) -> dict[str, Any]:
@@ -121,6 +143,14 @@ def _scan(sheet: Any) -> tuple[list[list[Any]], dict[int, str], set[str]]:
     return rows, formats, valueless
 
 
+def _as_days(values: pd.Series) -> pd.Series:
+    """A sheet stores a date as its midnight."""
+    moments = {value for value in values if isinstance(value, datetime.datetime)}
+    if not moments or any(moment.time() != datetime.time() for moment in moments):
+        return values
+    return values.map(lambda value: value.date() if value in moments else value)
+
+
 def _refuse_formulas(sheet: Any, valueless: set[str]) -> None:
     for cell in itertools.chain.from_iterable(sheet.iter_rows()):
         if cell.data_type == "f" and cell.coordinate in valueless:
@@ -134,20 +164,29 @@ def _cell(sheet: Any, value: Any, number_format: str | None) -> Any:
     if isinstance(value, str) and not value:
         return None
     if not _is_held_exactly(value):
-        cell = WriteOnlyCell(sheet, str(value))
+        cell = WriteOnlyCell(sheet, str(value).replace("\r", RETURN))
         cell.data_type = "s"  # openpyxl would make a formula of text that starts with "="
         return cell
-    if number_format is None:
+    if isinstance(value, float) and float(f"{value:.16g}") != value:
+        cell = WriteOnlyCell(sheet, repr(float(value)))  # openpyxl would write 16 digits of 17
+        cell.data_type = "n"
+    elif number_format is None:
         return value
-    cell = WriteOnlyCell(sheet, value)
-    cell.number_format = number_format
+    else:
+        cell = WriteOnlyCell(sheet, value)
+    cell.number_format = number_format or "General"
     return cell
 
 
 def _is_held_exactly(value: Any) -> bool:
     """Whether a sheet has a type other than text for the value."""
     if isinstance(value, TIMES):
-        return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
+        extras = ("nanosecond", "nanoseconds", "tzinfo")
+        micro = getattr(value, "microsecond", 0) or getattr(value, "microseconds", 0)
+        has_more = micro % 1000 or any(getattr(value, extra, None) for extra in extras)
+        return not has_more and getattr(value, "year", 1900) >= 1900
     if isinstance(value, float):
         return math.isfinite(value)
+    if isinstance(value, Decimal) and Decimal(f"{value:.15g}") != value:
+        return False
     return isinstance(value, int | Decimal) and -EXACT_UP_TO < value < EXACT_UP_TO

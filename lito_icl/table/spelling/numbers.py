@@ -41,10 +41,14 @@ class TextNumbers:
     negative: str = NEGATIVES[0]
     places: int = 0  # the fewest decimals that a value has
     exponent: str = ""  # "e" or "E" where every value has one
-    guessed: bool = False  # every value is like 1.234, and new ones will be, whatever it means
+    guessed: bool = False  # nothing proves whether 1.234 is a fraction or thousands
     kind: str = "number"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
+        return self.plain(values).to_numpy(dtype=object).astype(float)
+
+    def plain(self, values: pd.Series) -> pd.Series:
+        """The same digits as Python spells them, or "nan"."""
         texts = values.astype(str).str.strip()
         texts = texts.where(self.fits(texts), "nan")
         if self.suffix:  # at the end only: a unit's letter may also be in "nan" or "1e3"
@@ -58,7 +62,7 @@ class TextNumbers:
             texts = texts.str.replace("^(.*)-$", r"-\1", regex=True)
         if self.decimal != ".":
             texts = texts.str.replace(self.decimal, ".", regex=False)
-        return texts.to_numpy(dtype=object).astype(float)
+        return texts
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
         if self == PLAIN and (floats % 1 == 0).all() and (np.abs(floats) < 1e15).all():
@@ -157,7 +161,7 @@ def _settled(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
     mark, other = ",." if form.thousands else ".,"
     # Whoever writes 7 for 7.000 would not write 1.250 for 1.25.
     if _matches(texts[doubtful], ".*0[^0-9]*").any():
-        return replace(form, decimal=other, thousands=mark)
+        return replace(form, decimal=other, thousands=mark, guessed=True)
     raise ValueError(
         f"In {name!r}, {texts[doubtful].iloc[0]!r} could be a fraction or thousands. Set the "
         f"column's kind to 'number:{mark}' for a fraction or 'number:{other}' for thousands."
