@@ -1,9 +1,11 @@
 """LITO, the imbalanced-learn sampler."""
 
-import math
+# Only saving and loading need them.
+__lazy_modules__ = ["lito_icl.incontext", "lito_icl.sampling.saving"]
+
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -16,18 +18,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lito_icl.backend import Backend, Job
-from lito_icl.errors import ShortfallError, warn
-from lito_icl.sampling.classifier_authenticator import ClassifierAuthenticator
-from lito_icl.sampling.report import Report
+from lito_icl.backend import Backend
+from lito_icl.errors import ShortfallError
+from lito_icl.incontext import OpenAIBackend
 from lito_icl.sampling.run import Outcome, Run
-from lito_icl.sampling.strategies import STRATEGIES, Verdicts
-from lito_icl.table import Table, Validator, learn_table
+from lito_icl.sampling.saving import Saved, save_run
+from lito_icl.sampling.settings import Settings
+from lito_icl.sampling.strategies import STRATEGIES
+from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.schema import find_name
 from lito_icl.table.validation import Rule
+from local_backend import LocalBackend
 
-DEFAULT_ROUNDS = 4  # the default step blanks every column within this many rounds
+FITTED = ("sampling_strategy_", "n_features_in_", "feature_names_in_", "_containers", "_index")
 
 
 class LITO(BaseOverSampler):
@@ -152,31 +156,29 @@ class LITO(BaseOverSampler):
         else:
             position = classes.texts.index(find_name(label, classes.texts, "label"))
         new = self._draw({position: int(n)} if n else {}, start)
-        self.provenance_ = self._provenance(new.provenance)
+        self.provenance_ = self._provenance(new.provenance.reset_index(drop=True))
         return self._containers.restore_X(new.X)
 
     def estimate(self, X: Any, y: Any) -> list[Any]:
         """What `fit_resample` would send and cost: an `Estimate` for each API backend in use."""
-        run = type(self)(**self.get_params(deep=False)).fit(X, y)._run
-        jobs: list[tuple[Any, Job]] = [
-            (self.backend, run.job),
-            (self.authenticate, _judging(run.job)),
-        ]
-        return [b.estimate(run.table, job) for b, job in jobs if hasattr(b, "estimate")]
+        return type(self)(**self.get_params(deep=False)).fit(X, y)._run.estimate()
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the fitted sampler as JSON and safetensors. The folder reveals the real rows."""
-        from lito_icl.sampling.saving import save_sampler
-
         check_is_fitted(self, "schema_")
-        save_sampler(self, folder, overwrite)
+        fitted = {name: getattr(self, name) for name in FITTED if hasattr(self, name)}
+        backends = LocalBackend, OpenAIBackend
+        save_run(folder, self._run, self.get_params(deep=False), fitted, backends, overwrite)
 
     @classmethod
     def load(cls, folder: str | Path, **settings: Any) -> Self:
         """Read a saved sampler. `settings` gives again what cannot be saved, such as `rule`."""
-        from lito_icl.sampling.saving import load_sampler
-
-        return load_sampler(cls, folder, settings)
+        saved = Saved(folder, (LocalBackend, OpenAIBackend))
+        sampler = cls().set_params(**saved.params(settings))
+        sampler._run = saved.run(sampler._settings())
+        sampler.schema_ = sampler._run.table.schema
+        vars(sampler).update({name: saved.fitted[name] for name in FITTED if name in saved.fitted})
+        return sampler
 
     def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         start = time.perf_counter()
@@ -186,16 +188,10 @@ class LITO(BaseOverSampler):
         self.provenance_ = self._provenance(pd.concat([real, new.provenance], ignore_index=True))
         X_all = self.schema_.append(frame, new.X)
         y_all = pd.concat([labels, new.y], ignore_index=True)
-        self.report_.seconds = time.perf_counter() - start
         return self._containers.restore_X(X_all), self._containers.restore_y(y_all)
 
     def _prepare(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
-        self._validate_params()
-        if isinstance(self.backend, type) or hasattr(self.backend, "predict"):
-            raise ValueError(
-                f"backend must be an object such as LocalBackend(), not {self.backend!r}. A "
-                "classifier can be passed as authenticate."
-            )
+        settings = self._settings()
         for stale in ("report_", "provenance_", "rejected_"):
             self.__dict__.pop(stale, None)
         frame, labels, self._containers = as_frames(X, y)
@@ -209,77 +205,39 @@ class LITO(BaseOverSampler):
             self.sampling_strategy, classes[table.labels], self._sampling_type
         )
         to_add = [int(self.sampling_strategy_.get(value, 0)) for value in classes]
-        job = self._job(table, {label: n for label, n in enumerate(to_add) if n})
-        self._run = Run(table, job, Validator(table, self.bounds, self.rule))
+        wanted = {label: n for label, n in enumerate(to_add) if n}
+        self._run = Run(table, settings, wanted, self._seed())
         self._index = frame.index
         self.schema_ = table.schema
         return frame, labels
 
-    def _job(self, table: Table, wanted: dict[int, int]) -> Job:
-        width = len(table.schema.columns)
-        step = min(width, self.step or math.ceil(width / DEFAULT_ROUNDS))
+    def _settings(self) -> Settings:
+        self._validate_params()
+        if isinstance(self.backend, type) or hasattr(self.backend, "predict"):
+            raise ValueError(
+                f"backend must be an object such as LocalBackend(), not {self.backend!r}. A "
+                "classifier can be passed as authenticate."
+            )
+        chosen = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        chosen["backend"] = LocalBackend() if self.backend is None else self.backend
+        return Settings(**chosen)
+
+    def _seed(self) -> int:
         seed = self.random_state
         if not isinstance(seed, Integral):  # None must not draw from NumPy's global state
             source = np.random.RandomState() if seed is None else check_random_state(seed)
             seed = source.randint(2**31)
-        job = Job(
-            wanted,
-            step=int(step),
-            rounds=int(min(math.ceil(width / step), self.max_rounds or width)),
-            authenticates=not hasattr(self.authenticate, "fit") and bool(self.authenticate),
-            seed=int(seed),
-            progress=bool(self.progress),
-        )
-        return self._with_method(job)
-
-    def _with_method(self, job: Job) -> Job:
-        method = self.method
-        if method == "mixed" and not (job.authenticates or hasattr(self.authenticate, "fit")):
-            raise ValueError("method='mixed' needs a judge, so authenticate cannot be False.")
-        if method == "auto":
-            best = getattr(self._backend(), "best_method", "conditional")
-            method = best if job.authenticates else "conditional"
-        ranks = method != "conditional" and self.order == "importance"
-        return replace(job, method=method, ranks=ranks)
-
-    def _backend(self) -> Backend:
-        from lito_icl import LocalBackend
-
-        return LocalBackend() if self.backend is None else self.backend
+        return int(seed)
 
     def _draw(self, wanted: dict[int, int], start: float) -> Outcome:
-        run = self._run
-        self.report_ = run.report = Report(asked=sum(wanted.values()))
-        _warn_of_scarce_classes(run.table, wanted)
-        if wanted:
-            run.table.schema.check_room(run.issued + self.report_.asked)
-            fitting = time.perf_counter()
-            self._fit_models(replace(run.job, wanted=wanted))
-            self.report_.model_seconds = time.perf_counter() - fitting
-        new = run.draw(wanted, self.progress)
-        X_refused, y_refused = new.refused
+        new = self._run.draw(wanted, start)
         restore_X, restore_y = self._containers.restore_X, self._containers.restore_y
-        self.rejected_ = restore_X(X_refused), restore_y(y_refused)
-        self.report_.seconds = time.perf_counter() - start
+        self.report_ = new.report
+        self.rejected_ = restore_X(new.rejected[0]), restore_y(new.rejected[1])
         if new.failure:
-            message = f"{new.failure}\n{self.report_}"
-            raise ShortfallError(message, restore_X(new.X), restore_y(new.y), self.report_)
+            message = f"{new.failure}\n{new.report}"
+            raise ShortfallError(message, restore_X(new.X), restore_y(new.y), new.report)
         return new
-
-    def _fit_models(self, job: Job) -> None:
-        """Fit what is not fitted yet; the judge first, since it may refuse the job."""
-        run, judge = self._run, self.authenticate
-        if run.judge is None and hasattr(judge, "predict"):
-            run.judge = ClassifierAuthenticator(judge, run.table, job.seed)
-        elif run.judge is None and hasattr(judge, "fit"):
-            run.judge = judge.fit(run.table, _judging(job))
-        if run.model is None:
-            run.model = self._backend().fit(run.table, job)
-        if job.authenticates:
-            run.judge = run.model
-        if job.method == "mixed" and run.verdicts is None:
-            assert run.judge is not None
-            run.verdicts = Verdicts.of(run.table, run.model, run.judge, job.seed, run.report)
 
     def _provenance(self, provenance: pd.DataFrame) -> pd.DataFrame:
         names = np.append(self._index.to_numpy(dtype=object), np.array([None]))  # -1 is no source
@@ -293,16 +251,3 @@ class LITO(BaseOverSampler):
         tags.input_tags.sparse = False
         tags.input_tags.string = tags.input_tags.allow_nan = True
         return tags
-
-
-def _judging(job: Job) -> Job:
-    return replace(job, generates=False, authenticates=True, ranks=False)
-
-
-def _warn_of_scarce_classes(table: Table, wanted: dict[int, int]) -> None:
-    for label, n in wanted.items():
-        if (real := table.class_counts[label]) <= 2 or n + real >= 1000 * real:
-            warn(
-                f"Class {table.schema.label.levels[label]!r} has little to learn from: "
-                f"{n:,} new rows will rest on {real:,} real ones."
-            )

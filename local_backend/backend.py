@@ -1,27 +1,23 @@
-"""The offline backend's settings."""
+"""The offline backend: it picks the encoding, and loads torch on first use."""
+
+__lazy_modules__ = ["local_backend.cell", "local_backend.model", "local_backend.text"]
 
 import threading
-from numbers import Integral, Real
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
-import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import Interval, StrOptions
-
-from lito_icl.backend import Job
+from lito_icl.backend import Arrays, Job
 from lito_icl.extras import require
 from lito_icl.table import Table
+from local_backend.cell import CellModel
+from local_backend.model import LocalModel
+from local_backend.settings import LocalSettings
+from local_backend.text import TextModel
 
-if TYPE_CHECKING:
-    from local_backend.model import LocalModel
-
-_COUNT = [Interval(Integral, 1, None, closed="left"), None]
 # Loading patches transformers' classes and training seeds torch, both for the whole process.
 _BUILDING = threading.Lock()
 
 
-class LocalBackend(BaseEstimator):
+class LocalBackend(LocalSettings):
     """Fine-tune a small language model on the table, on this machine.
 
     Parameters
@@ -46,53 +42,16 @@ class LocalBackend(BaseEstimator):
         classes at their natural frequencies.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "model": [str, Path],
-        "encoding": [StrOptions({"cell", "text"})],
-        "device": [str],
-        "blocks": _COUNT,
-        "width": _COUNT,
-        "steps": _COUNT,
-        "batch_size": _COUNT,
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "recipe": [StrOptions({"default", "paper"})],
-    }
-
-    def __init__(
-        self,
-        model: str | Path = "distilbert/distilgpt2",
-        *,
-        encoding: str = "cell",
-        device: str = "auto",
-        blocks: int | None = None,
-        width: int | None = None,
-        steps: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        recipe: str = "default",
-    ) -> None:
-        self.model = model
-        self.encoding = encoding
-        self.device = device
-        self.blocks = blocks
-        self.width = width
-        self.steps = steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.recipe = recipe
-
     @property
     def best_method(self) -> str:
-        """The text encoding is too slow to judge every real row, as the mixed method does."""
+        """The text encoding is too slow to authenticate every real row."""
         return "mixed" if self.encoding == "cell" else "conditional"
 
     def fit(self, table: Table, job: Job) -> "LocalModel":
         with _BUILDING:
             return self._model_class().fit(self, table, job)
 
-    def restore(
-        self, table: Table, settings: dict[str, Any], arrays: dict[str, np.ndarray]
-    ) -> "LocalModel":
+    def restore(self, table: Table, settings: dict[str, Any], arrays: Arrays) -> "LocalModel":
         """The model whose `state()` gave `settings` and `arrays`. Needs no network."""
         with _BUILDING:
             return self._model_class().restore(self, table, settings, arrays)
@@ -104,10 +63,4 @@ class LocalBackend(BaseEstimator):
         if self.encoding == "text" and self.width is not None:
             raise ValueError("width applies to encoding='cell' only.")
         require("local", "torch", "transformers")
-        if self.encoding == "text":
-            from local_backend.text import TextModel
-
-            return TextModel
-        from local_backend.cell import CellModel
-
-        return CellModel
+        return TextModel if self.encoding == "text" else CellModel

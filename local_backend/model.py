@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lito_icl.backend import Answer, Job
+from lito_icl.backend import Answer, Arrays, Job
 from lito_icl.backend.devices import autocast, one_thread
 from lito_icl.table import Schema, Table
-from local_backend.backend import LocalBackend
+from local_backend.settings import LocalSettings
 
 SHARE_OF_FREE_MEMORY = 0.25
 MOST_EXTRA_BYTES = 2**28
@@ -29,20 +29,16 @@ class LocalModel(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self: ...
+    def fit(cls, backend: LocalSettings, table: Table, job: Job) -> Self: ...
 
     @classmethod
     @abstractmethod
     def restore(
-        cls,
-        backend: LocalBackend,
-        table: Table,
-        settings: dict[str, Any],
-        arrays: dict[str, np.ndarray],
+        cls, backend: LocalSettings, table: Table, settings: dict[str, Any], arrays: Arrays
     ) -> Self: ...
 
     @abstractmethod
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def state(self) -> tuple[dict[str, Any], Arrays]:
         """JSON and arrays from which, with the table, `restore` rebuilds the model."""
 
     @abstractmethod

@@ -7,13 +7,16 @@ is text that means nothing in its column. A label is a position in `schema.label
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import reduce
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from lito_icl.backend.usage import Usage
 from lito_icl.table import Table
+
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -27,19 +30,25 @@ class Answer:
     lost: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
 
+    def to(self, asked: pd.DataFrame) -> pd.DataFrame:
+        """The answers in the order of `asked`. A row answered twice counts as unanswered."""
+        once = self.rows[~self.rows.index.duplicated(keep=False)]
+        return once.loc[asked.index[asked.index.isin(once.index)]]
+
 
 @dataclass(frozen=True)
 class Job:
     """What a model will be asked for, so that it can size itself or refuse in advance."""
 
     wanted: dict[int, int]  # new rows by label
-    method: str = "conditional"
-    step: int = 1  # borderline: columns blanked in a round
-    rounds: int = 1  # borderline: most rounds for one row
+    seed: int = 0
     generates: bool = True
+    imputes: bool = False  # in real rows, `step` more columns in each of up to `rounds`
     authenticates: bool = True
     ranks: bool = False  # whether `importance` will be called
-    seed: int = 0
+    screens: bool = False  # whether every real row will be authenticated
+    step: int = 1
+    rounds: int = 1
     progress: bool = False
 
 
@@ -47,14 +56,11 @@ class Authenticator(Protocol):
     """The part of a model that authenticates."""
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
-        """Each row's class probabilities, in columns 0, 1, ...; the largest is the verdict."""
+        """Each row's class probabilities, in columns 0, 1, ...; the largest names it."""
 
 
 class Model(Authenticator, Protocol):
-    """A fitted backend. Equal arguments give equal answers; another seed is another draw.
-
-    One that may see only some real rows lists their positions in an attribute `shareable`.
-    """
+    """A fitted backend. Equal arguments give equal answers; another seed is another draw."""
 
     patience: int  # drafts worth trying for each accepted row before giving up
 
@@ -68,10 +74,47 @@ class Model(Authenticator, Protocol):
         """For each cell, how much it says about its row's class. Only the order matters."""
 
 
+@runtime_checkable
 class Backend(Protocol):
-    """Settings only, so that a sampler can be cloned and pickled.
-
-    An attribute `best_method` says what `method="auto"` is when it authenticates its own drafts.
-    """
+    """Settings only, so that a sampler can be cloned and pickled."""
 
     def fit(self, table: Table, job: Job) -> Model: ...
+
+
+# The optional parts, first of a backend and then of a model.
+
+
+@runtime_checkable
+class Recommending(Protocol):
+    @property
+    def best_method(self) -> str:
+        """What `method="auto"` is when the backend authenticates its own drafts."""
+
+
+@runtime_checkable
+class Paid(Protocol):
+    def estimate(self, table: Table, job: Job) -> Any:
+        """What the job would take, as `requests`, `tokens` and `cost`. Sends nothing."""
+
+
+@runtime_checkable
+class Restoring(Protocol):
+    def restore(self, table: Table, settings: dict[str, Any], arrays: Arrays) -> Model:
+        """The model whose `state()` gave `settings` and `arrays`."""
+
+
+@runtime_checkable
+class Stateful(Protocol):
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        """JSON and arrays from which, with the table, the backend can restore the model."""
+
+
+@runtime_checkable
+class Restricted(Protocol):
+    shareable: np.ndarray  # the positions of the only real rows that the model may see
+
+
+def shareable_rows(table: Table, *models: object) -> np.ndarray:
+    """The positions of the real rows that all of the models may see."""
+    limits = (model.shareable for model in models if isinstance(model, Restricted))
+    return reduce(np.intersect1d, limits, np.arange(len(table.cells)))

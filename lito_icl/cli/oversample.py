@@ -76,9 +76,8 @@ def _preview(sampler: "LITO", data: "Dataset") -> None:
     if relations := sampler.schema_.describe_relations():
         typer.echo("\n  ".join(["In new rows, as in all real ones:", *relations]) + "\n")
     typer.echo(_counts(sampler, data))
-    if hasattr(sampler.backend, "estimate"):
-        for estimate in sampler.estimate(data.X, data.y):
-            typer.echo(f"\n{estimate}")
+    for estimate in sampler.estimate(data.X, data.y):
+        typer.echo(f"\n{estimate}")
 
 
 def _rows_to_add(sampler: "LITO", data: "Dataset") -> int:

@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
+from lito_icl.backend import Paid
 from lito_icl.errors import LITOWarning, ShortfallError
 from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.fold import Fold
@@ -190,7 +191,7 @@ class _Study:
 
 
 def _uses_api(sampler: LITO) -> bool:
-    return any(hasattr(model, "estimate") for model in (sampler.backend, sampler.authenticate))
+    return any(isinstance(model, Paid) for model in (sampler.backend, sampler.authenticate))
 
 
 def _named(samplers: Any) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class OpenAIBackend(Settings, BaseEstimator):
     def prepare(self, table: Table, job: Job, connect: bool = False) -> ChatModel:
         """A model with a checked copy of these settings, whatever the job's size."""
         self._validate_params()
-        if job.method == "mixed":
+        if job.screens:
             raise ValueError(
                 "The mixed method authenticates every real row, so it is not offered over an API. "
                 "Use the conditional or the borderline method."

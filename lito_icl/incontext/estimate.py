@@ -74,12 +74,12 @@ def estimate_job(model: ChatModel) -> Estimate:
     job, table = model.job, model.table
     acceptance = VALID * (AUTHENTICATED if job.authenticates else 1)
     drafts = math.ceil(sum(n + math.sqrt(n) for n in job.wanted.values()) / acceptance)
-    converts = job.method == "borderline"
-    attempts = drafts * (min(job.rounds, ROUNDS) if converts and job.authenticates else 1)
+    attempts = drafts * (min(job.rounds, ROUNDS) if job.imputes and job.authenticates else 1)
     # Borderline also asks about the untouched source of each row that fails at first.
-    untouched = min(drafts, len(model.shareable)) * converts * (job.rounds > 1)
+    untouched = min(drafts, len(model.shareable)) * job.imputes * (job.rounds > 1)
     rows_by_task = {
-        "impute" if converts else "generate": attempts * job.generates,
+        "generate": attempts * job.generates,
+        "impute": attempts * job.imputes,
         "authenticate": (attempts * VALID + untouched) * job.authenticates,
         "importance": bool(drafts) * job.ranks,
     }

@@ -198,8 +198,7 @@ class Workbench:
     def _job(self, task: str, label: int, n: int) -> Job:
         step = self.step or -(-len(self.table.schema.columns) // 4)
         # Real rows are asked about in every task but the first, as when they are converted.
-        method = "conditional" if task == "generate" else "borderline"
-        return Job({label: n}, method, step, seed=self.random_state)
+        return Job({label: n}, self.random_state, imputes=task != "generate", step=step)
 
     def _position(self, label: Any) -> int:
         if label is None:

@@ -1,26 +1,21 @@
-"""A fitted sampler's working state: the table, its models and what has been handed out."""
+"""The owner of a fitted sampler's state: the table, its models and what has been handed out."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Authenticator, Job, Model, Usage
-from lito_icl.errors import BackendError
+from lito_icl.backend import Paid, Usage, shareable_rows
+from lito_icl.errors import BackendError, warn
 from lito_icl.progress import progress_bar
+from lito_icl.sampling.classifier_authenticator import ClassifierAuthenticator
+from lito_icl.sampling.drafter import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafter, Drafts
 from lito_icl.sampling.quota import fill_quota
 from lito_icl.sampling.report import Report
-from lito_icl.sampling.strategies import (
-    CONFIDENCE_FELL,
-    NOT_AUTHENTICATED,
-    STRATEGIES,
-    Drafts,
-    Pupil,
-    Strategy,
-    Verdicts,
-)
+from lito_icl.sampling.screening import Screening
+from lito_icl.sampling.settings import Settings
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
 
@@ -42,75 +37,97 @@ class Outcome(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     provenance: pd.DataFrame
-    refused: tuple[pd.DataFrame, pd.Series]
+    rejected: tuple[pd.DataFrame, pd.Series]
+    report: Report
     failure: str | None  # why there are fewer rows than wanted
 
 
-@dataclass
 class Run:
-    table: Table
-    job: Job
-    validator: Validator
-    model: Model | None = None
-    judge: Authenticator | None = None
-    verdicts: Verdicts | None = None  # on the real rows, for the mixed method
-    draws: int = 0  # calls so far, so that each has its own random stream
-    issued: int = 0  # new rows so far, so that identifiers stay distinct
-    report: Report = field(default_factory=Report)
+    """Its models are fitted when rows are first needed."""
 
-    def draw(self, wanted: dict[int, int], progress: bool) -> Outcome:
-        """New rows by label, accounted for in `report`."""
+    def __init__(self, table: Table, settings: Settings, wanted: dict[int, int], seed: int) -> None:
+        self.table, self.settings, self.job = table, settings, settings.job(table, wanted, seed)
+        self.validator = Validator(table, settings.bounds, settings.rule)
+        self.models: dict[str, Any] = {}  # by the names in `Settings.backends`
+        self.draws = 0  # calls so far, so that each has its own random stream
+        self.issued = 0  # new rows so far, so that identifiers stay distinct
+        self._screening: Screening | None = None
+
+    def estimate(self) -> list[Any]:
+        backends = reversed(self.settings.backends(self.job).values())
+        return [b.estimate(self.table, job) for b, job in backends if isinstance(b, Paid)]
+
+    def draw(self, wanted: dict[int, int], start: float) -> Outcome:
+        """New rows by label. The report counts the time since `start`."""
+        report = Report(asked=sum(wanted.values()))
+        if wanted:
+            self._check(wanted)
+            self._fit(wanted, report)
         accepted: list[Drafts] = []
-        refused: list[pd.DataFrame] = []
+        rejected: list[pd.DataFrame] = []
         self.draws += 1
         failure = None
-        with progress_bar("Sampling", sum(wanted.values()), "row", progress) as bar:
+        with progress_bar("Sampling", report.asked, "row", self.job.progress) as bar:
             for label, count in wanted.items():
-                strategy = self._strategy(label)
-                goal = self.report.accepted + count
+                drafter, goal = self._drafter(label, report), report.accepted + count
                 try:
-                    for cells, provenance in fill_quota(strategy, count):
+                    for cells, provenance in fill_quota(self.settings.strategy(drafter), count):
                         accepted.append(Drafts(_labelled(cells, label), provenance))
                         bar.update(len(cells))
                 except BackendError as error:
-                    self.report.usage += error.usage or Usage()
+                    report.usage += error.usage or Usage()
                     failure = str(error)
                     break
-                refused += [_labelled(cells, label) for cells in strategy.refused]
-                if self.report.accepted < goal:
-                    failure = self._explain(label)
+                rejected += [_labelled(cells, label) for cells in drafter.rejected]
+                if report.accepted < goal:
+                    failure = self._explain(label, report)
                     break
-        X, y = self._decode([drafts.cells for drafts in accepted])
-        rejected = self._decode(refused)
+        (X, y), shown = self._decode([drafts.cells for drafts in accepted]), self._decode(rejected)
         self.issued += len(X)
-        provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE)).astype(
-            PROVENANCE
-        )
-        return Outcome(X, y, provenance.reset_index(drop=True), rejected, failure)
+        provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE))
+        report.seconds = time.perf_counter() - start
+        return Outcome(X, y, provenance.astype(PROVENANCE), shown, report, failure)
 
-    def _strategy(self, label: int) -> Strategy:
-        assert self.model is not None
+    def _check(self, wanted: dict[int, int]) -> None:
+        for label, n in wanted.items():
+            if (real := self.table.class_counts[label]) <= 2 or n + real >= 1000 * real:
+                warn(
+                    f"Class {self.table.schema.label.levels[label]!r} has little to learn from: "
+                    f"{n:,} new rows will rest on {real:,} real ones."
+                )
+        self.table.schema.check_room(self.issued + sum(wanted.values()))
+
+    def _fit(self, wanted: dict[int, int], report: Report) -> None:
+        """Fit what is not fitted yet; the authenticator first, since it may refuse the job."""
+        table, models, start = self.table, self.models, time.perf_counter()
+        job, classifier = replace(self.job, wanted=wanted), self.settings.authenticate
+        if hasattr(classifier, "predict") and "authenticator" not in models:
+            models["authenticator"] = ClassifierAuthenticator(classifier, table, job.seed)
+        for part, (backend, its_job) in self.settings.backends(job).items():
+            if part not in models:
+                models[part] = backend.fit(table, its_job)
+        if job.screens and self._screening is None:
+            rows = shareable_rows(table, *models.values())
+            self._screening = Screening(table, rows, self._authenticator, job.seed)
+            report.usage += self._screening.usage
+        report.model_seconds = time.perf_counter() - start
+
+    @property
+    def _authenticator(self) -> Any:
+        return self.models.get("model" if self.job.authenticates else "authenticator")
+
+    def _drafter(self, label: int, report: Report) -> Drafter:
         rng = np.random.default_rng([self.job.seed, self.draws, label])
-        own: dict[str, Any] = {}
-        if self.job.method == "mixed":
-            own = {"verdicts": self.verdicts, "pupil": self._pupil}
-        return STRATEGIES[self.job.method](
-            self.table, self.model, self.judge, self.validator, self.job, label, rng, self.report,
-            **own,
-        )  # fmt: skip
-
-    @cached_property
-    def _pupil(self) -> Pupil | None:
-        """With two classes, a pupil's choice of rows makes classifiers rank them worse."""
-        return Pupil(self.table) if len(self.table.class_counts) > 2 else None
+        models = self.models["model"], self._authenticator, self._screening
+        return Drafter(self.table, self.job, *models, self.validator, label, rng, report)
 
     def _decode(self, parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
         schema = self.table.schema
         cells = _stack(parts, schema.names)
         return schema.decode(cells, self.issued), schema.label.decode(cells.index.to_numpy(float))
 
-    def _explain(self, label: int) -> str:
-        commonest = self.report.rejected.most_common(1)[0][0]
+    def _explain(self, label: int, report: Report) -> str:
+        commonest = report.rejected.most_common(1)[0][0]
         limited = self.validator.bounds or self.validator.rule
         remedy = "Loosen the bounds or the rule." if limited else "Try a stronger model."
         return (

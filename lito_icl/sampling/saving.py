@@ -1,117 +1,116 @@
 """Saving a fitted sampler, so that the loaded one goes on exactly where it stopped."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-import lito_icl
+from lito_icl.backend import Arrays, Restoring, Stateful
 from lito_icl.sampling.run import Run
+from lito_icl.sampling.settings import Settings
 from lito_icl.storage.codec import UnsavableError, decode, encode
 from lito_icl.storage.folder import read_folder, write_folder
-from lito_icl.table import Validator
-
-if TYPE_CHECKING:
-    from lito_icl import LITO
 
 KIND = "LITO"
-BACKENDS = ("LocalBackend", "OpenAIBackend")
-OWNERS = {"model": "backend", "judge": "authenticate"}  # the setting that fits each part of a run
-FITTED = ("sampling_strategy_", "n_features_in_", "feature_names_in_", "_containers", "_index")
+STORED_PARTS = {"model": "model", "authenticator": "judge"}
 # These may hold a key, and a folder must not choose where keys go or which templates run.
 NEVER_SAVED = ("base_url", "api_key_env", "request_options", "templates")
 CHANGEABLE = ("backend", "bounds", "rule", "progress")
 
 
-def save_sampler(sampler: "LITO", folder: str | Path, overwrite: bool) -> None:
-    run, arrays = sampler._run, dict[str, np.ndarray]()
+def save_run(
+    folder: str | Path,
+    run: Run,
+    params: dict[str, Any],
+    fitted: dict[str, Any],
+    backends: Sequence[type],
+    overwrite: bool,
+) -> None:
+    """`params` and `fitted` are the sampler's. A folder can name the classes in `backends`."""
+    arrays: Arrays = {}
     state = {
         "table": run.table,
         "job": run.job,
         "counters": {"draws": run.draws, "issued": run.issued},
         "admitted": np.array(sorted(run.validator.admitted), np.uint64),
-        "fitted": {name: getattr(sampler, name) for name in FITTED if hasattr(sampler, name)},
+        "fitted": fitted,
     }
-    saved = {**_encode_settings(sampler, arrays), "state": encode(state, arrays), "models": {}}
-    for part, owner in OWNERS.items():
-        model = getattr(run, part)
-        if hasattr(model, "state") and not (part == "judge" and model is run.model):
+    saved = _encode_params(params, backends, arrays)
+    saved |= {"state": encode(state, arrays), "models": {}}
+    for part, (backend, _) in run.settings.backends(run.job).items():
+        if isinstance(model := run.models.get(part), Stateful):
             settings, weights = model.state()
-            saved["models"][part] = [type(_backend(sampler, owner)).__name__, settings]
-            arrays |= {f"{part}.{name}": array for name, array in weights.items()}
+            saved["models"][STORED_PARTS[part]] = [type(backend).__name__, settings]
+            arrays |= {f"{STORED_PARTS[part]}.{name}": array for name, array in weights.items()}
     write_folder(folder, KIND, saved, arrays, overwrite)
 
 
-def load_sampler[Sampler: "LITO"](
-    cls: type[Sampler], folder: str | Path, given: dict[str, Any]
-) -> Sampler:
-    saved, arrays = read_folder(folder, KIND)
-    try:
-        backends = {name: _backend_class(kind) for name, kind in saved["backends"].items()}
-        settings = {name: decode(value, arrays) for name, value in saved["settings"].items()}
-        state, left_out, models = decode(saved["state"], arrays), saved["left_out"], saved["models"]
-        table, job, counters = state["table"], state["job"], state["counters"]
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{folder} is not a whole saved {KIND}: {error!r}") from error
-    _check_given(given, left_out)
-    settings = {
-        n: v for n, v in settings.items() if not _is_given(n, given) and not _is_withheld(n)
+class Saved:
+    """A folder's contents. The first of `backends` is the default one."""
+
+    def __init__(self, folder: str | Path, backends: Sequence[type]) -> None:
+        saved, self._arrays = read_folder(folder, KIND)
+        self._folder, self._default = folder, backends[0]
+        classes = {backend.__name__: backend for backend in backends}
+        try:
+            self._backends = {name: classes[kind]() for name, kind in saved["backends"].items()}
+            self._params = {name: decode(v, self._arrays) for name, v in saved["settings"].items()}
+            self._state, self._models = decode(saved["state"], self._arrays), saved["models"]
+            self._table, self._job = self._state["table"], self._state["job"]
+            self._left_out, self.fitted = saved["left_out"], self._state["fitted"]
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"{folder} is not a whole saved {KIND}: {error!r}") from error
+
+    def params(self, given: dict[str, Any]) -> dict[str, Any]:
+        """For the sampler's `set_params`, with the user's own in place."""
+        _check_given(given, self._left_out)
+        kept = {
+            n: v for n, v in self._params.items() if not (_is_given(n, given) or _is_withheld(n))
+        }
+        if kept.get("backend", ...) is None and any(n.startswith("backend__") for n in given):
+            kept["backend"] = self._default()
+        return self._backends | kept | given
+
+    def run(self, settings: Settings) -> Run:
+        run = Run(self._table, settings, self._job.wanted, self._job.seed)
+        run.draws, run.issued = (self._state["counters"][name] for name in ("draws", "issued"))
+        run.validator.admitted = set(self._state["admitted"].tolist())
+        for part, (backend, _) in settings.backends(run.job).items():
+            kind, stored = self._models.get(STORED_PARTS[part], (None, None))
+            # Another kind of backend is fitted when it is needed.
+            if type(backend).__name__ == kind and isinstance(backend, Restoring):
+                split = (name.partition(".") for name in self._arrays)
+                own = {n: self._arrays[f"{p}.{n}"] for p, _, n in split if p == STORED_PARTS[part]}
+                try:
+                    run.models[part] = backend.restore(run.table, stored, own)
+                except (KeyError, TypeError, RuntimeError) as error:
+                    raise ValueError(
+                        f"The model in {self._folder} cannot be restored by {backend!r}: {error}"
+                    ) from error
+        return run
+
+
+def _encode_params(
+    params: dict[str, Any], backends: Sequence[type], arrays: Arrays
+) -> dict[str, Any]:
+    """The parameters by their `set_params` names, and the names of those that are left out."""
+    named = {
+        owner: type(value).__name__ for owner, value in params.items() if type(value) in backends
     }
-    if settings.get("backend", ...) is None and any(n.startswith("backend__") for n in given):
-        settings["backend"] = lito_icl.LocalBackend()  # what None stands for
-    sampler = cls().set_params(**{name: new() for name, new in backends.items()} | settings | given)
-    sampler._validate_params()
-    job = sampler._with_method(replace(job, progress=bool(sampler.progress)))  # for a new backend
-    run = Run(table, job, Validator(table, sampler.bounds, sampler.rule), **counters)
-    run.validator.admitted = set(state["admitted"].tolist())
-    for part, (kind, model_settings) in models.items():
-        backend = _backend(sampler, OWNERS[part])
-        if type(backend).__name__ == kind:  # another kind of backend is fitted when it is needed
-            own = {n.removeprefix(f"{part}."): a for n, a in arrays.items() if n.startswith(part)}
-            try:
-                setattr(run, part, backend.restore(run.table, model_settings, own))
-            except (KeyError, TypeError, RuntimeError) as error:
-                raise ValueError(
-                    f"The model in {folder} cannot be restored by {backend!r}: {error}"
-                ) from error
-    if run.job.authenticates:
-        run.judge = run.model
-    for name in set(FITTED) & set(state["fitted"]):
-        setattr(sampler, name, state["fitted"][name])
-    sampler._run, sampler.schema_ = run, run.table.schema
-    return sampler
-
-
-def _backend(sampler: "LITO", owner: str) -> Any:
-    return sampler._backend() if owner == "backend" else sampler.authenticate
-
-
-def _backend_class(name: str) -> Any:
-    if name not in BACKENDS:
-        raise KeyError(name)
-    return getattr(lito_icl, name)
-
-
-def _encode_settings(sampler: "LITO", arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    """The settings by their `set_params` names, and the names of those that are left out."""
-    settings, backends = sampler.get_params(deep=False), {}
-    for owner in OWNERS.values():
-        kind = type(settings[owner])
-        if kind.__name__ in BACKENDS and kind is _backend_class(kind.__name__):
-            backends[owner] = kind.__name__
-            own = settings.pop(owner).get_params(deep=False)
-            if own.get("device", "cpu") != "cpu":  # the next machine may have no such accelerator
-                own["device"] = "auto"
-            settings |= {f"{owner}__{name}": value for name, value in own.items()}
+    for owner in named:
+        own = params.pop(owner).get_params(deep=False)
+        if own.get("device", "cpu") != "cpu":  # the next machine may have no such accelerator
+            own["device"] = "auto"
+        params |= {f"{owner}__{name}": value for name, value in own.items()}
     encoded = {}
-    for name, value in settings.items():
+    for name, value in params.items():
         if value is None or not _is_withheld(name):
             with suppress(UnsavableError):
                 encoded[name] = encode(value, arrays)
-    left_out = [name for name in settings if name not in encoded]
-    return {"backends": backends, "settings": encoded, "left_out": left_out}
+    left_out = [name for name in params if name not in encoded]
+    return {"backends": named, "settings": encoded, "left_out": left_out}
 
 
 def _is_withheld(name: str) -> bool:

@@ -180,7 +180,11 @@ _KINDS = {
         lambda values, names: pd.DataFrame(values.T, columns=names, copy=False),
     ),
     "random state": Kind(np.random.RandomState, lambda rng: rng.get_state(), _random_state),
-    "Job": _by_fields(Job),
+    "Job": Kind(  # the rest of it follows from the sampler's settings
+        Job,
+        lambda job: [{"wanted": job.wanted, "seed": job.seed}],
+        lambda parts: Job(parts["wanted"], parts["seed"]),
+    ),
     "Schema": _by_fields(schema.Schema),
     "Table": _by_fields(schema.Table),
     "Containers": _by_fields(inputs.Containers),

@@ -12,7 +12,7 @@ from lito_icl.table import Table
 from local_backend.cell.network import Network
 
 FOREST_SHARE = 0.8  # of the vote
-DOUBT = 0.04  # spread over the classes' probabilities, so that neither voter has a veto
+SMOOTHING = 0.04  # spread over the classes' probabilities, so that neither voter has a veto
 MOST_TREES = 80
 TREES_BY_CLASSES = 4000  # each node holds a number for each class, so many classes get fewer trees
 FOREST_ROWS = 6000  # the most that it learns from
@@ -37,14 +37,14 @@ class Authenticator:
 
     def logits(self, cells: np.ndarray, tokens: Tensor) -> np.ndarray:
         """[rows, classes], as if all classes were equally common."""
-        network, doubt = self.network, DOUBT / len(self.counts)
+        network, floor = self.network, SMOOTHING / len(self.counts)
         attended = network.read(tokens).attend(network.questions[-1:])
         learned = network.label_logits(attended)[:, 0].softmax(1).cpu().numpy()
         scaled = np.ascontiguousarray(self.scaler.transform(self._features(cells, tokens)), "f4")
         # Asking through the forest takes several times as long on a small batch.
         odds = sum(t.predict_proba(scaled, check_input=False) for t in self.trees) / self.counts
         voted = odds / odds.sum(axis=1, keepdims=True)
-        return FOREST_SHARE * np.log(voted + doubt) + (1 - FOREST_SHARE) * np.log(learned + doubt)
+        return FOREST_SHARE * np.log(voted + floor) + (1 - FOREST_SHARE) * np.log(learned + floor)
 
     def _features(self, cells: np.ndarray, tokens: Tensor) -> np.ndarray:
         """The Gaussian's class logits let a tree cut across several columns at once."""

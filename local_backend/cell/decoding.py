@@ -7,19 +7,19 @@ from torch.nn import functional as F
 
 from local_backend.cell.network import Network
 
-LEANS = {2: 0.9, 100: 0.6}  # by how many times a class is outnumbered
-HALF_LEAN_AT = 15  # real rows of a class
+ANCHOR_WEIGHTS = {2: 0.9, 100: 0.6}  # by how many times a class is outnumbered
+HALF_WEIGHT_AT = 15  # real rows of a class
 
 
-def leans(class_counts: np.ndarray) -> list[float]:
-    """How far each class's guesses lean: 0 is the class's mean and 1 a real row.
+def anchor_weights(class_counts: np.ndarray) -> list[float]:
+    """The anchor's weight in each class's guesses: 0 is the class's mean and 1 a real row.
 
     The more new rows a real one must stand for, the farther from it they range. A handful of
     rows say little about a class's shape, so they count for less still.
     """
     outnumbered = np.log(class_counts.max() / class_counts)
-    most = np.interp(outnumbered, np.log(list(LEANS)), list(LEANS.values()))
-    return (most * class_counts / (class_counts + HALF_LEAN_AT)).tolist()
+    most = np.interp(outnumbered, np.log(list(ANCHOR_WEIGHTS)), list(ANCHOR_WEIGHTS.values()))
+    return (most * class_counts / (class_counts + HALF_WEIGHT_AT)).tolist()
 
 
 def decode(
@@ -28,7 +28,7 @@ def decode(
     mask: np.ndarray,
     label: int,
     anchors: Tensor,
-    lean: float,
+    anchor_weight: float,
     rng: np.random.Generator,
 ) -> Tensor:
     """The `known` tokens [rows, columns], with those under the mask drawn for the class.
@@ -41,7 +41,7 @@ def decode(
     tokens, hidden = tensor(known), tensor(mask)
     context = network.read(tokens, hidden * width + tensor(np.arange(width)))
     context.hide(F.pad(hidden, (1, 0)))
-    centres = torch.lerp(network.gaussian.means[label], anchors, lean)
+    centres = torch.lerp(network.gaussian.means[label], anchors, anchor_weight)
     deviations = (network.scores_of(tokens) - centres) * ~hidden
 
     # Rows with the same blanks share their regressions.
@@ -49,7 +49,7 @@ def decode(
     blanks = mask[: 1 if alike else n, order]
     blanks_first = np.argsort(~blanks, axis=1, kind="stable")[:, : blanks.sum(axis=1).max()]
     slopes, variances = network.gaussian.regressions(tensor(order[blanks_first]))
-    variances, turns = variances * (1 - lean**2), tensor(blanks.cumsum(axis=1) - 1)
+    variances, turns = variances * (1 - anchor_weight**2), tensor(blanks.cumsum(axis=1) - 1)
 
     labels = tokens.new_full((1,), label)
     for place, i in enumerate(order.tolist()):

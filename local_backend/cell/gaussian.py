@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 RIDGE = 0.01
-ENOUGH_ROWS = 50  # beyond which a class's say in what separates classes hardly grows
+ENOUGH_ROWS = 50  # beyond which a class's weight in what separates classes hardly grows
 
 
 class Gaussian(nn.Module):
@@ -28,10 +28,10 @@ class Gaussian(nn.Module):
         spread = (scores - means[labels]) * weights.sqrt()[:, None]
         covariance = (spread.T @ spread).double()
         # Correlations are trusted as far as there are rows for each column.
-        doubt = columns / (columns + rows)
-        ridge = RIDGE + doubt * covariance.diagonal()
+        shrinkage = columns / (columns + rows)
+        ridge = RIDGE + shrinkage * covariance.diagonal()
         self.means.copy_(means)
-        self.precision.copy_(torch.linalg.inv((1 - doubt) * covariance + ridge.diag()))
+        self.precision.copy_(torch.linalg.inv((1 - shrinkage) * covariance + ridge.diag()))
 
     def shrink_means(self, class_counts: Tensor) -> None:
         """Pull each class's mean in along the axes on which classes hardly differ.
@@ -41,11 +41,11 @@ class Gaussian(nn.Module):
         """
         spectrum, axes = torch.linalg.eigh(self.precision.cpu().double())
         means, noise = self.means.cpu().double(), 1 / class_counts[:, None].double()
-        say = 1 / (noise + 1 / ENOUGH_ROWS)
-        say /= say.sum()
-        centre = (say * means).sum(0)
+        weight = 1 / (noise + 1 / ENOUGH_ROWS)
+        weight /= weight.sum()
+        centre = (weight * means).sum(0)
         offsets = (means - centre) @ axes
-        signal = (say * (offsets**2 * spectrum - noise)).sum(0).clamp(min=0)
+        signal = (weight * (offsets**2 * spectrum - noise)).sum(0).clamp(min=0)
         cut = noise / (signal + noise)
         # Stein's limit: a class keeps a trait of its own that chance cannot explain.
         by_chance, found = (cut * noise).sum(1), ((cut * offsets) ** 2 * spectrum).sum(1)

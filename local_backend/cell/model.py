@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from lito_icl.backend import Job
+from lito_icl.backend import Arrays, Job
 from lito_icl.backend.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
-from local_backend.backend import LocalBackend
 from local_backend.cell.authenticator import Authenticator
-from local_backend.cell.bias import TRIAL_DRAFTS, class_bias
-from local_backend.cell.decoding import decode, leans
+from local_backend.cell.bias import PROBE_DRAFTS, class_bias
+from local_backend.cell.decoding import anchor_weights, decode
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.objective import fit_network, row_weights
 from local_backend.cell.start import inherit
 from local_backend.cell.vocabulary import Tokens, learn_tokens
 from local_backend.model import LocalModel
+from local_backend.settings import LocalSettings
 
 CPU = torch.device("cpu")
 NARROW = 128  # the widest network that counts as tiny
@@ -36,12 +36,12 @@ class CellModel(LocalModel):
         self.is_tiny = narrow and self.device == CPU
         self.network = network.to(self.device, torch.float32).eval()
         self.tokens = network.tensor(self._encode(table.cells.to_numpy()))
-        self.leans = leans(table.class_counts)
+        self.anchor_weights = anchor_weights(table.class_counts)
         width, cached = network.shape.width, (network.shape.blocks - 1) * len(vocabulary)
         self.bytes_per_row = 4 * width * (8 + 4 * cached) + 32 * len(vocabulary)
 
     @classmethod
-    def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self:
+    def fit(cls, backend: LocalSettings, table: Table, job: Job) -> Self:
         vocabulary = _vocabulary(backend, table)
         with seeded(job.seed, CPU):
             network = inherit(backend, vocabulary, table.schema.label)
@@ -54,11 +54,7 @@ class CellModel(LocalModel):
 
     @classmethod
     def restore(
-        cls,
-        backend: LocalBackend,
-        table: Table,
-        settings: dict[str, Any],
-        arrays: dict[str, np.ndarray],
+        cls, backend: LocalSettings, table: Table, settings: dict[str, Any], arrays: Arrays
     ) -> Self:
         vocabulary = _vocabulary(backend, table)
         with seeded(0, CPU):
@@ -66,7 +62,7 @@ class CellModel(LocalModel):
         network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
         return cls(table, vocabulary, network, backend.device)
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def state(self) -> tuple[dict[str, Any], Arrays]:
         weights = self.network.state_dict()
         return asdict(self.network.shape), {name: w.cpu().numpy() for name, w in weights.items()}
 
@@ -76,8 +72,8 @@ class CellModel(LocalModel):
         known = np.zeros(mask.shape, int) if mask.all() else self._encode(cells)
         real = rng.choice(np.flatnonzero(self.table.labels == label), len(mask))
         anchors = self.network.scores_of(self.tokens[self.network.tensor(real)])
-        lean = self.leans[label]
-        drawn = decode(self.network, known, mask, label, anchors, lean, rng).cpu().numpy()
+        anchor_weight = self.anchor_weights[label]
+        drawn = decode(self.network, known, mask, label, anchors, anchor_weight, rng).cpu().numpy()
         cells = np.array(cells, order="F")
         for i, tokens in enumerate(self.vocabulary):
             cells[mask[:, i], i] = tokens.decode(drawn[mask[:, i], i], rng)
@@ -97,23 +93,23 @@ class CellModel(LocalModel):
 
     # These two follow from the network and the table alone, so they need not be saved.
     @cached_property
-    def _judge(self) -> Authenticator:
+    def _authenticator(self) -> Authenticator:
         return Authenticator(self.network, self.table, self.tokens, np.random.default_rng(0))
 
     @cached_property
     def _bias(self) -> np.ndarray:
         rng, counts = np.random.default_rng(0), self.table.class_counts
-        blank = np.full((TRIAL_DRAFTS, len(self.vocabulary)), np.nan)
+        blank = np.full((PROBE_DRAFTS, len(self.vocabulary)), np.nan)
         drafts = (self.fill(blank, np.isnan(blank), label, rng) for label in range(len(counts)))
         return class_bias(np.stack([self._logits(d).astype(np.float32) for d in drafts]), counts)
 
     def _logits(self, cells: np.ndarray) -> np.ndarray:
-        return self._judge.logits(cells, self.network.tensor(self._encode(cells)))
+        return self._authenticator.logits(cells, self.network.tensor(self._encode(cells)))
 
     def _encode(self, cells: np.ndarray) -> np.ndarray:
         return np.column_stack([t.encode(c) for t, c in zip(self.vocabulary, cells.T, strict=True)])
 
 
-def _vocabulary(backend: LocalBackend, table: Table) -> list[Tokens]:
+def _vocabulary(backend: LocalSettings, table: Table) -> list[Tokens]:
     weights = row_weights(backend, table)
     return [learn_tokens(c, table.cells[c.name].to_numpy(), weights) for c in table.schema.columns]

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 
 from lito_icl.backend import Job
 from lito_icl.table import Table
-from local_backend.backend import LocalBackend
 from local_backend.cell.network import Network
 from local_backend.cell.start import WIDTH
+from local_backend.settings import LocalSettings
 from local_backend.training import Plan, train
 
 BATCH_SIZE = 64
@@ -22,20 +22,20 @@ CELL_QUESTIONS, LABEL_QUESTIONS = 12, 4  # asked of each row in a step
 LABEL_WEIGHT = 0.5
 
 
-def plan_for(backend: LocalBackend, table: Table) -> Plan:
+def plan_for(backend: LocalSettings, table: Table) -> Plan:
     minority_rows = table.class_counts.sum() - table.class_counts.max()  # limit what can be learnt
     steps = min(MOST_STEPS, FEWEST_STEPS + STEPS_PER_ROOT_ROW * math.sqrt(minority_rows))
     return Plan(backend.steps or round(steps), backend.batch_size or BATCH_SIZE)
 
 
-def row_weights(backend: LocalBackend, table: Table) -> np.ndarray:
+def row_weights(backend: LocalSettings, table: Table) -> np.ndarray:
     """Each row's share of the training batches."""
     counts = table.class_counts
     return (plan_for(backend, table).class_prior(counts) / counts)[table.labels]
 
 
 def fit_network(
-    network: Network, tokens: Tensor, backend: LocalBackend, table: Table, job: Job, bfloat16: bool
+    network: Network, tokens: Tensor, backend: LocalSettings, table: Table, job: Job, bfloat16: bool
 ) -> None:
     """Each step shuffles the columns, then asks for cells and labels from those before them."""
     plan, width, tensor = plan_for(backend, table), tokens.shape[1], network.tensor
@@ -62,9 +62,9 @@ def fit_network(
         guess = means[:, columns] + (scores[rows] - means) @ slopes[0, asked].T
         logits = network.cell_logits(on_cells, columns, classes, guess, variances[:, asked])
         cells_loss = F.cross_entropy(logits.flatten(0, 1), cells[:, columns].flatten())
-        # With the prior added here, the head itself learns to judge as if classes were equal.
-        verdicts = (network.label_logits(on_label) + log_prior).flatten(0, 1)
-        label_loss = F.cross_entropy(verdicts, classes.repeat_interleave(LABEL_QUESTIONS))
+        # With the prior added here, the head itself learns to classify as if classes were equal.
+        label_logits = (network.label_logits(on_label) + log_prior).flatten(0, 1)
+        label_loss = F.cross_entropy(label_logits, classes.repeat_interleave(LABEL_QUESTIONS))
         return cells_loss + LABEL_WEIGHT * label_loss
 
     rate = backend.learning_rate or LEARNING_RATE

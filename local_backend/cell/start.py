@@ -8,17 +8,17 @@ from torch.nn import functional as F
 
 from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.table import Category
-from local_backend.backend import LocalBackend
 from local_backend.cell.blocks import HEAD_WIDTH
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.vocabulary import Tokens
+from local_backend.settings import LocalSettings
 
 WIDTH = 64
 LONGEST_TEXT = 64  # characters of a name or value that shape its first embedding
 
 
 @torch.no_grad()
-def inherit(backend: LocalBackend, vocabulary: list[Tokens], label: Category) -> Network:
+def inherit(backend: LocalSettings, vocabulary: list[Tokens], label: Category) -> Network:
     """Draws on torch's global generator, which the caller has forked."""
     model, tokenizer = load_pretrained(backend.model)
     shape = _shape(backend, model.config, len(label.levels))
@@ -41,7 +41,7 @@ def inherit(backend: LocalBackend, vocabulary: list[Tokens], label: Category) ->
     return network
 
 
-def _shape(backend: LocalBackend, config: Any, classes: int) -> Shape:
+def _shape(backend: LocalSettings, config: Any, classes: int) -> Shape:
     if config.model_type != "gpt2":
         raise ValueError(
             f"The cell encoding needs a GPT-2 model, but {backend.model} is a "

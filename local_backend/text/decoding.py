@@ -92,5 +92,5 @@ def score_endings(predictor: Predictor, known: np.ndarray, endings: np.ndarray) 
                 logits_at[path[depth]] = logits[everyone, grammar.tensor(lengths - start + depth)]
         for depth in forks[i]:
             parents, children = (np.full(len(known), node) for node in path[depth : depth + 2])
-            scores[:, i] += predictor.log_chance(parents, children, logits_at[path[depth]])
+            scores[:, i] += predictor.log_probability(parents, children, logits_at[path[depth]])
     return scores.cpu().numpy()

@@ -8,13 +8,13 @@ import torch
 from scipy.special import softmax
 from sklearn.base import clone
 
-from lito_icl.backend import Job
+from lito_icl.backend import Arrays, Job
 from lito_icl.backend.devices import pick_device
 from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.table import Table
 from lito_icl.table.columns import fingerprints
-from local_backend.backend import LocalBackend
 from local_backend.model import LocalModel
+from local_backend.settings import LocalSettings
 from local_backend.text.decoding import complete, score_endings
 from local_backend.text.grammar import Grammar
 from local_backend.text.network import cut_down, export, rebuild
@@ -36,7 +36,9 @@ class TextModel(LocalModel):
 
     batch_bytes = 1 << 30
 
-    def __init__(self, backend: LocalBackend, table: Table, network: Any, phrases: Phrases) -> None:
+    def __init__(
+        self, backend: LocalSettings, table: Table, network: Any, phrases: Phrases
+    ) -> None:
         self.table, self.schema, self.recipe = table, table.schema, RECIPES[backend.recipe]
         self.backend, self.device = clone(backend), pick_device(backend.device)
         self.network = network.to(self.device)
@@ -50,7 +52,7 @@ class TextModel(LocalModel):
         self.bytes_per_row = max(self._bytes_per_row(kept=4), FEWEST_BYTES_PER_ROW)
 
     @classmethod
-    def fit(cls, backend: LocalBackend, table: Table, job: Job) -> Self:
+    def fit(cls, backend: LocalSettings, table: Table, job: Job) -> Self:
         pick_device(backend.device)  # refuse before anything loads
         model = cls(backend, table, *_prepare(backend, table))
         model._rehearse(job)
@@ -59,17 +61,13 @@ class TextModel(LocalModel):
 
     @classmethod
     def restore(
-        cls,
-        backend: LocalBackend,
-        table: Table,
-        settings: dict[str, Any],
-        arrays: dict[str, np.ndarray],
+        cls, backend: LocalSettings, table: Table, settings: dict[str, Any], arrays: Arrays
     ) -> Self:
         weights = {name.removeprefix(WEIGHTS): array for name, array in arrays.items()}
         phrases = Phrases(*(arrays[name] for name in Phrases._fields))
         return cls(backend, table, rebuild(settings["config"], weights), phrases)
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def state(self) -> tuple[dict[str, Any], Arrays]:
         config, weights = export(self.network)
         arrays = {WEIGHTS + name: array for name, array in weights.items()}
         return {"config": config}, arrays | self.grammar.phrases._asdict()
@@ -118,7 +116,7 @@ class TextModel(LocalModel):
         if job.ranks:
             self.predictor.last_attention(nodes)
 
-    def _train(self, backend: LocalBackend, job: Job) -> None:
+    def _train(self, backend: LocalSettings, job: Job) -> None:
         # Twice a decoded batch's share, which leaves room for the gradients and AdamW's state.
         rows_that_fit = 2 * self._memory() // self._bytes_per_row(kept=20)
         plan = self.recipe.plan_for(backend, len(self.table.labels), rows_that_fit)
@@ -146,7 +144,7 @@ class TextModel(LocalModel):
         rows = grammar.rows(np.take_along_axis(self._phrases(cells, labels), order, axis=1))
         row, token = scored = np.nonzero((rows.columns >= 0) & (grammar.choices[rows.nodes] > 1))
         logits = self.predictor.run(rows.nodes[:, : token.max() + 1]).logits
-        probabilities = self.predictor.log_chance(
+        probabilities = self.predictor.log_probability(
             rows.nodes[scored],
             rows.following[scored],
             logits[grammar.tensor(row), grammar.tensor(token)],
@@ -199,7 +197,7 @@ def _values(table: Table) -> list[Values]:
     return [Values(c, table.cells[c.name].to_numpy()) for c in table.schema.columns]
 
 
-def _prepare(backend: LocalBackend, table: Table) -> tuple[Any, Phrases]:
+def _prepare(backend: LocalSettings, table: Table) -> tuple[Any, Phrases]:
     """The pretrained network over the table's tokens, and the table's phrases."""
     pretrained, tokenizer = load_pretrained(backend.model)
     plain, schema = RECIPES[backend.recipe].plain, table.schema

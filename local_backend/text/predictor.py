@@ -65,7 +65,7 @@ class Predictor:
             scores = self._prior[children] + TOKEN_SCALE * scores + GAUGE_SCALE * tilt
         return scores.masked_fill(absent, -torch.inf).log_softmax(dim=1)
 
-    def log_chance(self, nodes: np.ndarray, children: np.ndarray, logits: Tensor) -> Tensor:
+    def log_probability(self, nodes: np.ndarray, children: np.ndarray, logits: Tensor) -> Tensor:
         """Of one child of each node."""
         parents = self.grammar.tensor(nodes)
         offsets = self.grammar.tensor(children) - self.grammar.first_child[parents]
@@ -73,12 +73,11 @@ class Predictor:
 
     def last_attention(self, nodes: np.ndarray) -> Tensor:
         """The last layer's attention summed over its heads: (rows, from token, to token)."""
-        fused = self.network.config._attn_implementation
         self.network.set_attn_implementation("eager")  # fused kernels never form the weights
         try:
             layers = self.run(nodes, output_attentions=True).get("attentions")
         finally:
-            self.network.set_attn_implementation(fused)
+            self.network.set_attn_implementation(self.network.get_correct_attn_implementation(None))
         if not layers:
             raise ValueError("This model has no attention to rank columns by. Use order='random'.")
         return layers[-1].float().sum(dim=1)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from local_backend.backend import LocalBackend
+from local_backend.settings import LocalSettings
 from local_backend.training import Plan
 
 PAPER_EPOCHS = 200
@@ -22,7 +22,7 @@ class Recipe:
     label_weight: float = 1
     jitter: float = 0  # how far numbers move in training, in gaps between those of their class
 
-    def plan_for(self, backend: LocalBackend, rows: int, rows_that_fit: int) -> Plan:
+    def plan_for(self, backend: LocalSettings, rows: int, rows_that_fit: int) -> Plan:
         batch_size = backend.batch_size or max(1, min(self.plan.batch_size, rows_that_fit))
         if self.plain:
             steps = math.ceil(PAPER_EPOCHS * rows / batch_size)

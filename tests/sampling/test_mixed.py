@@ -24,13 +24,13 @@ def overlapping(common, rare, seed=0):
     return pd.DataFrame({"a": a, "b": b, "c": c, "d": d} | ties), y
 
 
-def new_origins(sampler):
+def new_provenance(sampler):
     return sampler.provenance_[sampler.provenance_.synthetic]
 
 
 def variants_of(sampler):
     """With ten columns a variant has two new cells, and a borderline row three or more."""
-    return new_origins(sampler).query("cells_imputed == 2")
+    return new_provenance(sampler).query("cells_imputed == 2")
 
 
 def test_a_variant_is_a_real_row_that_passes_as_the_class_with_a_fifth_redrawn():
@@ -42,7 +42,7 @@ def test_a_variant_is_a_real_row_that_passes_as_the_class_with_a_fifth_redrawn()
     changed = X_res.loc[variants.index].to_numpy() != X.loc[sources].to_numpy()
     assert set(changed.sum(axis=1)) <= {1, 2} and changed.any(axis=0).all()
     run = sampler._run
-    assert (run.judge.predict_proba(run.table.cells, 0).rows.loc[sources, 1] > 0.5).all()
+    assert (run.models["model"].predict_proba(run.table.cells, 0).rows.loc[sources, 1] > 0.5).all()
     assert set(y[sources]) == {False, True}
 
 
@@ -50,7 +50,7 @@ def test_the_shares_follow_how_many_real_rows_there_are_to_go_on():
     def shares(common, rare):
         sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(common, rare))
         sampler.sample(True, 1000)
-        whole = new_origins(sampler).source_row.isna().sum()
+        whole = new_provenance(sampler).source_row.isna().sum()
         return len(variants_of(sampler)), 1000 - len(variants_of(sampler)) - whole, whole
 
     variants, borderline, conditional = shares(6000, 300)
@@ -59,10 +59,10 @@ def test_the_shares_follow_how_many_real_rows_there_are_to_go_on():
     assert variants < 200 and borderline > conditional > 0
 
 
-def test_real_rows_are_judged_once_for_all_classes_and_calls(monkeypatch):
-    sizes, judge = [], QuickModel.predict_proba
+def test_real_rows_are_screened_once_for_all_classes_and_calls(monkeypatch):
+    sizes, authenticator = [], QuickModel.predict_proba
     monkeypatch.setattr(
-        QuickModel, "predict_proba", lambda *a: sizes.append(len(a[1])) or judge(*a)
+        QuickModel, "predict_proba", lambda *a: sizes.append(len(a[1])) or authenticator(*a)
     )
     X, _ = overlapping(1000, 1)
     sampler = LITO(QuickBackend(), method="mixed").fit(X, np.digitize(X.a, [1, 1.5]))
@@ -92,7 +92,7 @@ def test_only_rows_that_may_be_shared_reach_the_model(monkeypatch):
     sampler = LITO(QuickBackend(), method="mixed")
     sampler.fit_resample(X, y)
     assert len(variants_of(sampler))
-    assert set(new_origins(sampler).source_row.dropna() % 2) == {0}
+    assert set(new_provenance(sampler).source_row.dropna() % 2) == {0}
 
 
 def test_auto_follows_the_backend_that_a_saved_sampler_is_loaded_with(tmp_path):
@@ -103,7 +103,7 @@ def test_auto_follows_the_backend_that_a_saved_sampler_is_loaded_with(tmp_path):
     assert loaded.provenance_.source_row.isna().all()
 
 
-def test_it_needs_a_judge():
+def test_it_needs_an_authenticator():
     with pytest.raises(ValueError, match="authenticate cannot be False"):
         LITO(QuickBackend(), method="mixed", authenticate=False).fit(*mixed_table())
 
@@ -122,11 +122,11 @@ def test_it_is_refused_over_an_api_before_anything_is_sent(role):
 @pytest.mark.parametrize(
     ("authenticate", "is_mixed"), [(True, True), (False, False), (LogisticRegression(), False)]
 )
-def test_auto_is_mixed_where_the_cell_encoding_judges_its_own_drafts(authenticate, is_mixed):
+def test_auto_is_mixed_where_the_cell_encoding_authenticates_its_own_drafts(authenticate, is_mixed):
     pytest.importorskip("torch")
     sampler = LITO(LocalBackend(steps=10), authenticate=authenticate)
     sampler.fit_resample(*mixed_table())
-    assert new_origins(sampler).source_row.notna().any() == is_mixed
+    assert new_provenance(sampler).source_row.notna().any() == is_mixed
 
 
 def test_where_classes_overlap_a_tree_learns_more_than_from_conditional_rows():
@@ -141,19 +141,19 @@ def test_where_classes_overlap_a_tree_learns_more_than_from_conditional_rows():
     assert accuracy("auto") > accuracy("conditional") + 0.01
 
 
-def test_among_several_classes_the_rows_kept_are_those_a_linear_model_knows_least():
+def test_among_several_classes_the_rows_kept_are_those_a_linear_model_knows_least(monkeypatch):
     X, _ = overlapping(3000, 0)
     y = np.digitize(X.a + np.random.default_rng(1).normal(scale=0.1, size=len(X)), [0.5, 1.5])
     linear = LogisticRegression(C=0.1, class_weight="balanced").fit(X, y)
-    judge = DecisionTreeClassifier(max_depth=2)
-    sampler = LITO(QuickBackend(), method="mixed", authenticate=judge).fit(X, y)
+    authenticator = DecisionTreeClassifier(max_depth=2)
+    sampler = LITO(QuickBackend(), method="mixed", authenticate=authenticator).fit(X, y)
 
     def known():
         return linear.predict_proba(sampler.sample(1, 2000))[:, 1].mean()
 
     chosen = known()
     assert sampler.report_.spare > 1000
-    sampler._run._pupil = None
+    monkeypatch.setattr("lito_icl.sampling.strategies.mixed.SURPLUS", 1)
     assert chosen < known() - 0.02
 
 
@@ -188,10 +188,10 @@ def test_scikit_learns_pandas_output_changes_nothing(authenticate):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("pupil_rows", [6000, 9])
-def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes(monkeypatch, pupil_rows):
+@pytest.mark.parametrize("baseline_rows", [6000, 9])
+def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes(monkeypatch, baseline_rows):
     pytest.importorskip("torch")
-    monkeypatch.setattr("lito_icl.sampling.strategies.pupil.MOST_ROWS", pupil_rows)
+    monkeypatch.setattr("lito_icl.sampling.screening.BASELINE_ROWS", baseline_rows)
     X, _ = overlapping(300, 0)
     y = np.digitize(X.a, [0.5, 1.2])
     X.loc[3, "b"] = np.finfo(float).max

@@ -26,9 +26,8 @@ class Examples:
         # Enough sets for the model to see all rows of every class but the largest.
         sets = np.clip(math.ceil(np.sort(counts)[-2] / per_class), FEWEST_SETS, MOST_SETS)
         sizes = np.minimum(counts, sets * per_class)
-        converts = job.method == "borderline"
         if cap is not None:
-            sizes = _share(sizes, max(len(counts), cap // 2) if converts else cap)
+            sizes = _share(sizes, max(len(counts), cap // 2) if job.imputes else cap)
         cells = np.column_stack([table.cells.to_numpy(), table.labels])
         chosen = [order[table.labels[order] == c][:size] for c, size in enumerate(sizes)]
         self.pools = [rows[_varied_order(cells[rows])] for rows in chosen]
@@ -36,7 +35,7 @@ class Examples:
         self.positions = np.concatenate(self.pools)
         self.balanced_count = max(FEWEST_EXAMPLES, int(np.quantile(sizes, 0.5, method="lower")))
         self.shareable = self.positions
-        if converts:  # the rows that are converted are real too
+        if job.imputes:  # the rows that are converted are real too
             rest = order[~np.isin(order, self.positions)]
             if len(job.wanted) == 1 and cap is not None:
                 rest = rest[table.labels[rest] != next(iter(job.wanted))]

@@ -1,23 +1,14 @@
 """The borderline method."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from lito_icl.backend import Answer
-from lito_icl.sampling.strategies.base import (
-    CONFIDENCE_FELL,
-    NOT_AUTHENTICATED,
-    Drafts,
-    Strategy,
-    answers_to,
-    shareable_rows,
-)
+from lito_icl.backend import Job
+from lito_icl.sampling.drafter import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafter, Drafts
+from lito_icl.sampling.strategies.base import Strategy
 
 
-@dataclass
 class Borderline(Strategy):
     """LITO-B, Algorithm 1: turn real rows of other classes into this one.
 
@@ -25,79 +16,73 @@ class Borderline(Strategy):
     in to suit the rest of the old row would otherwise hold it in its old class.
     """
 
-    def __post_init__(self) -> None:
+    def __init__(self, drafter: Drafter) -> None:
+        self.drafter, self.job, table = drafter, drafter.job, drafter.table
         # What was learnt about a real row is kept, since it may be drawn many times.
-        self._importance = np.full(self.table.cells.shape, np.nan, np.float32)
-        self._untouched_confidence = np.full(len(self.table.cells), np.nan)
-        self._queue = np.empty(0, int)
-        shareable = shareable_rows(self.table, self.model, self.judge)
-        self._others = shareable[self.table.labels[shareable] != self.label]
+        self._importance = np.full(table.cells.shape, np.nan, np.float32)
+        self._untouched_confidence = np.full(len(table.cells), np.nan)
+        self._queue, shareable = np.empty(0, int), drafter.shareable()
+        self._others = shareable[table.labels[shareable] != drafter.label]
         if not len(self._others):
             raise ValueError("No real row of another class may be shared; allow more real rows.")
 
-    def draft(self, n: int) -> list[Drafts]:
-        self.report.drafted += n
-        sources = self._next_sources(n)
-        rows = self.table.cells.iloc[sources].reset_index(drop=True)
+    @staticmethod
+    def needs(job: Job) -> Job:
+        return replace(job, generates=False, screens=False)
+
+    def draft(self, n: int) -> Drafts:
+        drafter, sources = self.drafter, self._next_sources(n)
+        rows = drafter.copy(sources)
         blanked_in = self._column_ranks(sources) // self.job.step  # each cell's first round
-        for i, low, high in self.validator.bounds:  # such a cell could never stay
+        for i, low, high in drafter.validator.bounds:  # such a cell could never stay
             blanked_in[(rows.iloc[:, i] < low) | (rows.iloc[:, i] > high), i] = 0
         confidence = np.full(n, np.nan)
         drafts = []
         for round_ in range(self.job.rounds):
             masks = blanked_in <= round_
-            rows = self._impute(rows, masks)
-            verdicts = self._authenticate(rows)
-            provenance = verdicts.loc[verdicts.passed, ["confidence"]]
+            rows = drafter.impute(rows, masks)
+            results = drafter.authenticate(rows)
+            provenance = results.loc[results.passed, ["confidence"]]
             imputed = masks[provenance.index].sum(axis=1)
             provenance = provenance.assign(
                 source=sources[provenance.index], cells_imputed=imputed, rounds=round_ + 1
             )
             drafts.append(Drafts(rows.loc[provenance.index], provenance))
-            failed = verdicts.confidence[~verdicts.passed]
+            failed = results.confidence[~results.passed]
             if failed.empty or round_ + 1 == self.job.rounds:
-                self._refuse(NOT_AUTHENTICATED, rows.loc[failed.index])
+                drafter.reject(NOT_AUTHENTICATED, rows.loc[failed.index])
                 break
             if round_ == 0:
                 confidence[failed.index] = self._confidence_untouched(sources[failed.index])
             fell = failed.to_numpy() < confidence[failed.index]
-            self._refuse(CONFIDENCE_FELL, rows.loc[failed.index[fell]])
+            drafter.reject(CONFIDENCE_FELL, rows.loc[failed.index[fell]])
             confidence[failed.index] = failed
             rows = rows.loc[failed.index[~fell]]
-        return drafts
+        return Drafts.joined(drafts)
 
     def _next_sources(self, n: int) -> np.ndarray:
         """Every row of the other classes is used once before any is used again."""
-        others = self._others
+        others, rng = self._others, self.drafter.rng
         laps = -((len(self._queue) - n) // len(others))
-        queue = np.concatenate([self._queue, *(self.rng.permutation(others) for _ in range(laps))])
+        queue = np.concatenate([self._queue, *(rng.permutation(others) for _ in range(laps))])
         self._queue = queue[n:]
         return queue[:n]
 
     def _column_ranks(self, sources: np.ndarray) -> np.ndarray:
         """0 for each row's most important column. Ties and unanswered rows rank at random."""
+        drafter = self.drafter
         if self.job.ranks:
             unknown = np.isnan(self._importance[sources, 0])
-            answers = self._ask_about_real(self.model.importance, sources[unknown])
-            self._importance[answers.index] = answers.reindex(columns=self.table.schema.names)
+            answers = drafter.ask_about_real(drafter.model.importance, sources[unknown])
+            self._importance[answers.index] = answers.reindex(columns=drafter.table.schema.names)
         importance = np.nan_to_num(self._importance[sources], nan=-np.inf)
-        return np.lexsort((self.rng.random(importance.shape), -importance)).argsort(axis=1)
+        return np.lexsort((drafter.rng.random(importance.shape), -importance)).argsort(axis=1)
 
     def _confidence_untouched(self, sources: np.ndarray) -> np.ndarray:
         """NaN where unanswered, which lets the row go on."""
-        if self.judge is not None:
+        drafter = self.drafter
+        if drafter.authenticator is not None:
             unknown = np.isnan(self._untouched_confidence[sources])
-            answers = self._ask_about_real(self.judge.predict_proba, sources[unknown])
-            self._untouched_confidence[answers.index] = answers.get(self.label, np.nan)
+            answers = drafter.ask_about_real(drafter.authenticator.predict_proba, sources[unknown])
+            self._untouched_confidence[answers.index] = answers.get(drafter.label, np.nan)
         return self._untouched_confidence[sources]
-
-    def _ask_about_real(self, method: Callable[..., Answer], sources: np.ndarray) -> pd.DataFrame:
-        rows = self.table.cells.iloc[np.unique(sources)]
-        return answers_to(rows, self._ask(method, rows)) if len(rows) else rows
-
-    def _impute(self, rows: pd.DataFrame, masks: np.ndarray) -> pd.DataFrame:
-        """Valid rows in which only the cells under their masks have changed."""
-        answers = self._ask_about(self.model.impute, rows, masks[rows.index], self.label)
-        mask = masks[answers.index]
-        filled = np.where(mask, answers.reindex(columns=rows.columns), rows.loc[answers.index])
-        return self._validate(self.table.schema.cells(filled, answers.index), mask)

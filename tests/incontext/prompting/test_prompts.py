@@ -109,7 +109,7 @@ def test_no_prompt_with_its_reply_exceeds_the_budget(seed):
         style="paper" if form == 0 else "compact",
         reply_format="json" if form == 1 else "csv",
     )
-    model = backend.prepare(table, Job({0: 70}, "borderline", step=2))
+    model = backend.prepare(table, Job({0: 70}, imputes=True, step=2))
     for task in TASKS:
         question = sample_question(model, task, 0, 3 if form == 0 else 70, seed)
         prompts = list(model.planner.plan(question, rng))

@@ -1,0 +1,131 @@
+"""What a strategy can do with the models. Every request and every loss is counted here."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from lito_icl.backend import Answer, Authenticator, Job, Model, shareable_rows
+from lito_icl.sampling.report import Report
+from lito_icl.sampling.screening import Screening
+from lito_icl.table import Table, Validator
+
+NOT_AUTHENTICATED, CONFIDENCE_FELL = "not authenticated", "confidence fell"
+REJECTED_KEPT = 1000
+
+
+class Drafts(NamedTuple):
+    """Rows, and under the same index their source, cells_imputed, rounds and confidence."""
+
+    cells: pd.DataFrame
+    provenance: pd.DataFrame
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(pd.concat([p.cells for p in parts]), pd.concat([p.provenance for p in parts]))
+
+    def take(self, positions: Any) -> Self:
+        return type(self)(self.cells.iloc[positions], self.provenance.iloc[positions])
+
+
+@dataclass
+class Drafter:
+    """Works on one class, during one call."""
+
+    table: Table
+    job: Job
+    model: Model
+    authenticator: Authenticator | None
+    screening: Screening | None
+    validator: Validator
+    label: int
+    rng: np.random.Generator
+    report: Report
+    rejected: list[pd.DataFrame] = field(default_factory=list)  # some that failed authentication
+
+    def shareable(self) -> np.ndarray:
+        return shareable_rows(self.table, self.model, self.authenticator)
+
+    def generate(self, n: int) -> pd.DataFrame:
+        """The valid ones of about `n` new drafts."""
+        answer = self._ask(self.model.generate, self.label, n)
+        drafted = max(n, len(answer.rows) + answer.lost.total())
+        self.report.drafted += drafted
+        self._count_lost(answer.lost, drafted - len(answer.rows))
+        return self._validate(answer.rows.reindex(columns=self.table.schema.names))
+
+    def copy(self, sources: np.ndarray) -> pd.DataFrame:
+        """Real rows as the start of new drafts."""
+        self.report.drafted += len(sources)
+        return self.table.cells.iloc[sources].reset_index(drop=True)
+
+    def impute(self, rows: pd.DataFrame, masks: np.ndarray) -> pd.DataFrame:
+        """Valid rows in which only the cells under their masks have changed."""
+        answers = self._ask_about(self.model.impute, rows, masks[rows.index], self.label)
+        mask = masks[answers.index]
+        filled = np.where(mask, answers.reindex(columns=rows.columns), rows.loc[answers.index])
+        return self._validate(self.table.schema.cells(filled, answers.index), mask)
+
+    def authenticate(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For each row answered, its `confidence` in the class and whether it `passed`."""
+        if self.authenticator is None or rows.empty:
+            return pd.DataFrame({"confidence": np.nan, "passed": True}, index=rows.index)
+        answers = self._ask_about(self.authenticator.predict_proba, rows)
+        by_class = answers.reindex(columns=range(len(self.table.class_counts))).to_numpy(float)
+        confidence, rivals = by_class[:, self.label], np.delete(by_class, self.label, axis=1)
+        passed = confidence > rivals.max(axis=1)
+        return pd.DataFrame({"confidence": confidence, "passed": passed}, index=answers.index)
+
+    def ask_about_real(self, method: Callable[..., Answer], sources: np.ndarray) -> pd.DataFrame:
+        """An unanswered real row is no lost draft."""
+        rows = self.table.cells.iloc[np.unique(sources)]
+        return self._ask(method, rows).to(rows) if len(rows) else rows
+
+    def reject(self, reason: str, rows: pd.DataFrame) -> None:
+        self.report.rejected += Counter({reason: len(rows)})
+        if (room := REJECTED_KEPT - sum(map(len, self.rejected))) > 0:
+            self.rejected.append(rows.head(room))
+
+    def admit(self, drafts: Drafts, most: int, repeats: bool) -> tuple[Drafts, int]:
+        """Up to `most` drafts, copies among them only if `repeats`, and the copies met."""
+        # In the order drafted, so that cutting the surplus does not favour early rounds.
+        drafts = Drafts(drafts.cells.sort_index(), drafts.provenance.sort_index())
+        kept, copies = self.validator.admit(drafts.cells, most, repeats)
+        if repeats:
+            self.report.repeats += copies.total()
+        else:
+            self.report.rejected += copies
+        self.report.accepted += len(kept)
+        return drafts.take(kept), copies.total()
+
+    def _ask(self, method: Callable[..., Answer], *arguments: Any) -> Answer:
+        start = time.perf_counter()
+        answer = method(*arguments, int(self.rng.integers(2**31)))
+        self.report.model_seconds += time.perf_counter() - start
+        self.report.usage += answer.usage
+        return answer
+
+    def _ask_about(
+        self, method: Callable[..., Answer], rows: pd.DataFrame, *arguments: Any
+    ) -> pd.DataFrame:
+        if rows.empty:
+            return rows
+        answer = self._ask(method, rows, *arguments)
+        answers = answer.to(rows)
+        self._count_lost(answer.lost, len(rows) - len(answers))
+        return answers
+
+    def _count_lost(self, reasons: Counter[str], absent: int) -> None:
+        for reason, count in [*reasons.items(), ("unanswered", absent)]:
+            self.report.rejected += Counter({reason: int(min(count, absent))})
+            absent -= min(count, absent)
+
+    def _validate(self, rows: pd.DataFrame, free: np.ndarray | None = None) -> pd.DataFrame:
+        valid, rejected, repaired = self.validator.check(rows, self.rng, free)
+        self.report.repaired += repaired
+        self.report.rejected += rejected
+        return valid
