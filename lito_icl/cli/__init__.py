@@ -1,7 +1,6 @@
 """The `lito` command. Modules here import pandas and the like inside functions, for quick help."""
 
-import atexit
-import gc
+import os
 import sys
 
 import typer
@@ -33,7 +32,7 @@ for function in (oversample, evaluate, prompts, clear_cache):
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python spends a second tidying torch away
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # it asks every download for a token
     try:
         sys.exit(app(prog_name="lito", standalone_mode=False))
     except typer.TyperException as error:  # typer would draw a usage text and a box around it

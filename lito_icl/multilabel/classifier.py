@@ -210,7 +210,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         require("local", "torch", "transformers")
         from lito_icl.multilabel.encoder import FrozenEncoder
 
-        return FrozenEncoder(str(self.model))
+        return FrozenEncoder(str(self.model), self.progress)
 
     def _open_store(self, encoder: "FrozenEncoder") -> "closing[StateStore]":
         from lito_icl.backend.devices import pick_device

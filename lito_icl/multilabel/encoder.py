@@ -41,8 +41,8 @@ class HeadlessDistilBert(DistilBertModel):
 class FrozenEncoder:
     """A DistilBERT without its last block, which is set aside for training to copy."""
 
-    def __init__(self, name: str) -> None:
-        blocks, self.tokeniser = load_pretrained(name, HeadlessDistilBert)
+    def __init__(self, name: str, progress: bool = False) -> None:
+        blocks, self.tokeniser = load_pretrained(name, HeadlessDistilBert, progress)
         self.blocks, config = blocks.eval(), blocks.config
         self.last_block = self.blocks.transformer.layer.pop(-1)
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name

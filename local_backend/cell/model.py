@@ -44,7 +44,7 @@ class CellModel(LocalModel):
     def fit(cls, backend: LocalSettings, table: Table, job: Job) -> Self:
         vocabulary = _vocabulary(backend, table)
         with seeded(job.seed, CPU):
-            network = inherit(backend, vocabulary, table.schema.label)
+            network = inherit(backend, vocabulary, table.schema.label, job.progress)
         model = cls(table, vocabulary, network, backend.device)
         with one_thread(model.is_tiny):
             fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)

@@ -18,9 +18,11 @@ LONGEST_TEXT = 64  # characters of a name or value that shape its first embeddin
 
 
 @torch.no_grad()
-def inherit(backend: LocalSettings, vocabulary: list[Tokens], label: Category) -> Network:
+def inherit(
+    backend: LocalSettings, vocabulary: list[Tokens], label: Category, progress: bool
+) -> Network:
     """Draws on torch's global generator, which the caller has forked."""
-    model, tokenizer = load_pretrained(backend.model)
+    model, tokenizer = load_pretrained(backend.model, progress=progress)
     shape = _shape(backend, model.config, len(label.levels))
     network = Network(vocabulary, shape)
     for block, source in zip(network.blocks, model.transformer.h, strict=False):

@@ -54,7 +54,7 @@ class TextModel(LocalModel):
     @classmethod
     def fit(cls, backend: LocalSettings, table: Table, job: Job) -> Self:
         pick_device(backend.device)  # refuse before anything loads
-        model = cls(backend, table, *_prepare(backend, table))
+        model = cls(backend, table, *_prepare(backend, table, job.progress))
         model._rehearse(job)
         model._train(backend, job)
         return model
@@ -197,9 +197,9 @@ def _values(table: Table) -> list[Values]:
     return [Values(c, table.cells[c.name].to_numpy()) for c in table.schema.columns]
 
 
-def _prepare(backend: LocalSettings, table: Table) -> tuple[Any, Phrases]:
+def _prepare(backend: LocalSettings, table: Table, progress: bool) -> tuple[Any, Phrases]:
     """The pretrained network over the table's tokens, and the table's phrases."""
-    pretrained, tokenizer = load_pretrained(backend.model)
+    pretrained, tokenizer = load_pretrained(backend.model, progress=progress)
     plain, schema = RECIPES[backend.recipe].plain, table.schema
     speller, columns = Speller(tokenizer, not plain), [*schema.columns, schema.label]
     context = getattr(pretrained.config.get_text_config(), "max_position_embeddings", None)

@@ -38,8 +38,11 @@ def test_real_rows_come_first_and_classes_end_level(clean, output, method):
     assert result.stderr == f"Read 40 rows and 6 columns from {clean} (commas, utf-8).\n"
 
 
-def test_the_default_backend_balances_a_file(clean, tmp_path):
-    oversample(clean, tmp_path / "out.csv", "--steps", "5", "--no-authenticate")
+def test_the_default_backend_balances_a_file_and_only_we_speak(clean, tmp_path):
+    command = [sys.executable, "-c", "from lito_icl.cli import main; main()", "oversample", clean]
+    options = ["-t", "churn", "-o", tmp_path / "out.csv", "--steps=5", "--no-authenticate"]
+    result = subprocess.run([*command, *options, "--no-progress"], capture_output=True, check=True)
+    assert result.stderr.startswith(b"Read 40 rows") and result.stderr.count(b"\n") == 1
     assert counts(tmp_path / "out.csv") == {"no": 30, "yes": 30}
 
 
@@ -80,6 +83,14 @@ def test_flags_reach_the_backend(clean):
     assert (local.model, local.encoding, local.batch_size) == ("m", "text", 4)
     api = Settings(backend="openai", base_url="http://127.0.0.1:1/v1").sampler(data).backend
     assert (type(api), api.base_url) == (lito_icl.OpenAIBackend, "http://127.0.0.1:1/v1")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("False", False), ("false", False), ("True", True), ("None", None)]
+)
+def test_a_setting_can_be_spelled_as_in_python(clean, text, value):
+    settings = Settings(backend="openai", setting=[f"cache={text}"])
+    assert settings.sampler(Source(clean, "churn").read()).backend.cache is value
 
 
 def test_a_dry_run_fits_and_writes_nothing(clean, output, monkeypatch):
