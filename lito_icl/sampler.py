@@ -188,7 +188,7 @@ class LITO(BaseOverSampler):
         self.provenance_ = self._provenance(pd.concat([real, new.provenance], ignore_index=True))
         X_all = self.schema_.append(frame, new.X)
         y_all = pd.concat([labels, new.y], ignore_index=True)
-        return self._containers.restore_X(X_all), self._containers.restore_y(y_all)
+        return self._containers.restore_X(X_all, X), self._containers.restore_y(y_all)
 
     def _prepare(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
         settings = self._settings()

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Job
-from lito_icl.table import columns, forms, inputs, precision, schema, unmodelled
+from lito_icl.table import columns, forms, inputs, native, precision, schema, unmodelled
 from lito_icl.table.logic import relations
 from lito_icl.table.spelling import dates, numbers
 
@@ -188,6 +188,7 @@ _KINDS = {
     "Schema": _by_fields(schema.Schema),
     "Table": _by_fields(schema.Table),
     "Containers": _by_fields(inputs.Containers),
+    "Native": _by_fields(native.Native),
     "Category": _by_fields(columns.Category),
     "Number": _by_fields(columns.Number),
     "Precision": _by_fields(precision.Precision, unit="step"),

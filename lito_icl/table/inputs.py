@@ -9,6 +9,7 @@ from pandas.api.extensions import ExtensionArray
 from scipy.sparse import issparse
 
 from lito_icl.table.inference import check_text
+from lito_icl.table.native import Native, to_pandas
 
 MAX_CLASSES = 500
 FEW_CLASSES = 20  # beyond this, most classes must have more than one row
@@ -24,8 +25,13 @@ class Containers:
     y_names: tuple[Any, ...] = (None,)  # of a series, or of a frame's columns
     one_hot_dtype: Any = None  # where y had a column for each class
     y_dtype: Any = None  # of an array
+    X_native: Native | None = None
+    y_native: Native | None = None
 
-    def restore_X(self, X: pd.DataFrame) -> Any:
+    def restore_X(self, X: pd.DataFrame, given: Any = None) -> Any:
+        """`given` is the caller's X, if these rows start with its own."""
+        if self.X_native:
+            return self.X_native.restore(X, given)
         if self.X == "frame":
             return X
         if self.X == "list":
@@ -39,6 +45,8 @@ class Containers:
             values = pd.DataFrame(np.eye(len(self.y_names), dtype=int)[y]).astype(
                 self.one_hot_dtype
             )
+        if self.y_native:
+            return self.y_native.restore(values)
         if self.y == "frame":
             return pd.DataFrame(values).set_axis(list(self.y_names), axis="columns")
         if self.y == "series":
@@ -54,6 +62,7 @@ def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
         raise TypeError("Sparse X is not supported. Pass a DataFrame or a dense array.")
     if y is None:
         raise ValueError("LITO requires y to be passed, but the target y is None.")
+    (X, X_native), (y, y_native) = to_pandas(X), to_pandas(y)
     check_text("The name of y", [getattr(y, "name", None)])
     frame, X_dtype = _features(X)
     labels, y_names, one_hot_dtype = _labels(y)
@@ -63,7 +72,9 @@ def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
         raise ValueError(f"X has no {'columns' if len(frame) else 'rows'}.")
     _check_classes(labels)
     y_dtype = y.dtype if isinstance(y, np.ndarray) else None
-    containers = Containers(_container(X), _container(y), X_dtype, y_names, one_hot_dtype, y_dtype)
+    containers = Containers(
+        _container(X), _container(y), X_dtype, y_names, one_hot_dtype, y_dtype, X_native, y_native
+    )
     return frame, labels, containers
 
 
