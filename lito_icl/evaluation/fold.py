@@ -123,7 +123,7 @@ class Fold:
 
     def _decoded(self, cells: pd.DataFrame, y: np.ndarray) -> Rows:
         snapped = {c.name: c.snap(cells[c.name].to_numpy()) for c in self.schema.columns}
-        return self.rows(self.schema.decode(pd.DataFrame(snapped)), y)
+        return self.rows(self.schema.decode(pd.DataFrame(snapped), labels=self.positions(y)), y)
 
 
 def _sources(before: pd.DataFrame, after: pd.DataFrame) -> np.ndarray:

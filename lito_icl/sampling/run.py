@@ -124,7 +124,8 @@ class Run:
     def _decode(self, parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
         schema = self.table.schema
         cells = _stack(parts, schema.names)
-        return schema.decode(cells, self.issued), schema.label.decode(cells.index.to_numpy(float))
+        labels = cells.index.to_numpy(int)
+        return schema.decode(cells, self.issued, labels), schema.label.decode(labels)
 
     def _explain(self, label: int, report: Report) -> str:
         commonest = report.rejected.most_common(1)[0][0]

@@ -19,7 +19,6 @@ from lito_icl.table.unmodelled import Borrowed, Identifier
 
 KINDS = ("number", "date", "category", "identifier", "ignore")
 MAX_CELL_LENGTH = 10_000
-BORROWED_VALUES = 1000
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 # A modelled column comes with its cells.
@@ -56,12 +55,9 @@ class _Tally:
 
 
 def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
-    """`kind` is one of `KINDS`, one with a spelling as for `text_form`, or None."""
+    """`kind` is one of `KINDS` but "ignore", one with a spelling as for `text_form`, or None."""
     if kind is not None and kind not in KINDS and not str(kind).startswith(("date:", "number:")):
         raise ValueError(f"The kind of {name!r} must be one of {KINDS}, not {kind!r}.")
-    if kind == "ignore":
-        some = values.sample(min(len(values), BORROWED_VALUES), random_state=0)
-        return Borrowed(name, values.dtype, tuple(some)), None
     tally = _Tally.of(name, values)
     if len(tally.distinct) + (tally.codes < 0).any() == 1:
         return Borrowed(name, values.dtype, tuple(values.head(1))), None

@@ -15,7 +15,7 @@ from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, check_text, infer_column
 from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation
 from lito_icl.table.logic.structure import learn_structure
-from lito_icl.table.unmodelled import Borrowed, Copy, Identifier
+from lito_icl.table.unmodelled import Borrowed, Copy, Identifier, ignored
 
 MAX_COLUMNS = 2000
 
@@ -47,12 +47,14 @@ class Schema:
         by_name = X.set_axis([str(label) for label in X.columns], axis="columns")
         return self.cells(np.array([c.encode(by_name[c.name]) for c in self.columns]).T)
 
-    def decode(self, cells: pd.DataFrame, issued: int = 0) -> pd.DataFrame:
+    def decode(
+        self, cells: pd.DataFrame, issued: int = 0, labels: np.ndarray | None = None
+    ) -> pd.DataFrame:
         """Valid cells as rows in the user's dtypes, after `issued` new rows were handed out."""
         by_name = dict(zip(cells.columns, cells.to_numpy(dtype=float).T, strict=True))
         parts = {c.name: c.decode(by_name[c.name]) for c in self.columns}
         parts |= {c.name: c.decode(by_name[c.source]) for c in self.copies}
-        parts |= {c.name: c.fill(len(cells), issued) for c in self.unmodelled}
+        parts |= {c.name: c.fill(len(cells), issued, labels) for c in self.unmodelled}
         parts |= {name: parts[name].astype("category") for name in self.growing}
         return pd.DataFrame({label: parts[str(label)] for label in self.header}, copy=False)
 
@@ -116,12 +118,18 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
     check_text("A column's name", names)
     given = {find_name(name, names, "kinds"): kind for name, kind in (kinds or {}).items()}
+    label, label_cells = category(_label_name(y, names), y)
+    labels = label_cells.astype(int)
     columns: list[Column] = []
     unmodelled: list[Identifier | Borrowed] = []
     growing: list[str] = []
     cells = np.empty(X.shape, order="F")
     for name, (_, values) in zip(names, X.items(), strict=True):
-        column, column_cells = infer_column(name, values, given.get(name))
+        kind = given.get(name)
+        if kind == "ignore":
+            unmodelled.append(ignored(name, values, labels))
+            continue
+        column, column_cells = infer_column(name, values, kind)
         if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype != column.dtype:
             growing.append(name)
         if isinstance(column, Category | Number):
@@ -137,14 +145,13 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
             "Drop them before training a classifier. Set their kind to 'identifier' to confirm "
             "this, or to another if they are real features."
         )
-    label, labels = category(_label_name(y, names), y)
     kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
     modelled = tuple(columns[i] for i in kept)
     schema = Schema(
         tuple(X.columns), modelled, tuple(unmodelled), label, relations, copies, tuple(growing)
     )
     cells = cells[:, kept] if len(kept) < len(names) else cells
-    return Table(schema, schema.cells(cells), labels.astype(int))
+    return Table(schema, schema.cells(cells), labels)
 
 
 def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:

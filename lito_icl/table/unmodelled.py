@@ -12,6 +12,8 @@ import pandas as pd
 from lito_icl.table.columns import Column
 from lito_icl.table.precision import nearest
 
+BORROWED_VALUES = 1000  # of each class
+
 
 @dataclass(frozen=True, eq=False)
 class Identifier:
@@ -31,7 +33,7 @@ class Identifier:
                 f"for {n:,} new rows. Drop the column or give it a wider dtype."
             )
 
-    def fill(self, n: int, issued: int) -> pd.Series:
+    def fill(self, n: int, issued: int, labels: np.ndarray | None) -> pd.Series:
         """Past the room that there is, values recur: enough for drafts that are only looked at."""
         endless = itertools.chain(self._numbers(issued), itertools.cycle(self._numbers(0)))
         return pd.Series(list(map(self._value, itertools.islice(endless, n))), dtype=self.dtype)
@@ -54,15 +56,27 @@ class Identifier:
 
 @dataclass(frozen=True, eq=False)
 class Borrowed:
-    """A constant or ignored column. New rows borrow real values, whatever their class."""
+    """A constant or ignored column. New rows borrow the values of real rows of their class."""
 
     name: str
     dtype: Any
     values: tuple[Any, ...]
+    labels: tuple[int, ...] = ()  # of the rows that gave the values, where that matters
 
-    def fill(self, n: int, issued: int) -> pd.Series:
-        positions = np.random.default_rng(issued).integers(len(self.values), size=n)
+    def fill(self, n: int, issued: int, labels: np.ndarray | None) -> pd.Series:
+        """Without `labels`, as for a row to authenticate, the values say nothing of the class."""
+        rng = np.random.default_rng(issued)
+        positions = rng.integers(len(self.values), size=n)
+        for label in np.unique(labels) if labels is not None and self.labels else ():
+            rows = np.flatnonzero(labels == label)
+            positions[rows] = rng.choice(np.flatnonzero(np.equal(self.labels, label)), len(rows))
         return pd.Series(self.values, dtype=self.dtype).take(positions).reset_index(drop=True)
+
+
+def ignored(name: str, values: pd.Series, labels: np.ndarray) -> Borrowed:
+    shuffled = pd.Series(labels).sample(frac=1, random_state=0)
+    some = shuffled.groupby(shuffled).head(BORROWED_VALUES)
+    return Borrowed(name, values.dtype, tuple(values.iloc[some.index]), tuple(some))
 
 
 @dataclass(frozen=True, eq=False)

@@ -183,3 +183,12 @@ def test_a_kind_that_cannot_be_is_refused(rng, kinds, message):
 def test_categories_that_look_alike_are_pointed_out(rng, twin):
     with pytest.warns(LITOWarning, match="'line' has values that differ only"):
         schema_of({"line": rng.choice(["DSL", "Fiber optic", twin], ROWS)})
+
+
+def test_an_ignored_column_borrows_from_the_rows_own_class(quick_lito):
+    X, y = labelled({}, rows=2000)
+    y[y.index[y == 1][20:]] = 0
+    X["note"] = [f"class {label}, case {i}" for i, label in enumerate(y)]
+    sampler = quick_lito(kinds={"note": "ignore"}, sampling_strategy={1: 220})
+    assert set(new_rows(sampler, X, y)["note"]) == set(X["note"][y == 1])
+    assert sampler.sample(0, 20)["note"].str.startswith("class 0").all()
