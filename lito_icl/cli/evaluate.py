@@ -58,6 +58,7 @@ def evaluate(
     lito evaluate visits.csv -t readmitted --groups patient --amount 0.25 --amount 1
     """
     import lito_icl
+    from lito_icl.evaluation.study import new_rows
     from lito_icl.files import writing
 
     if groups and time:
@@ -68,6 +69,8 @@ def evaluate(
         _check_report(output, force, source.file, projection)
     data = source.read()
     X, sampler = data.X, settings.sampler(data)
+    # Before a column is dropped, since any one may be the one that tells.
+    synthetic = new_rows(X, data.y) if data.synthetic is None else data.synthetic
     splitting: dict[str, Any] = {"cv": folds}
     if groups or time:
         name = data.column(groups or time or "", "--groups" if groups else "--time")
@@ -75,7 +78,7 @@ def evaluate(
         if groups:
             splitting["groups"] = values
         else:
-            splitting["cv"] = _forward_splits(values, kind, folds or FOLDS_IN_TIME, data.synthetic)
+            splitting["cv"] = _forward_splits(values, kind, folds or FOLDS_IN_TIME, synthetic)
         X = X.drop(columns=name)
         sampler.kinds = {key: value for key, value in (sampler.kinds or {}).items() if key != name}
 
@@ -86,7 +89,7 @@ def evaluate(
 
     result = lito_icl.evaluate(
         X, data.y, sampler, classifier=classifier, amounts=amount or (1.0,),
-        synthetic=data.synthetic, on_cost=state, n_jobs=jobs, random_state=settings.seed,
+        synthetic=synthetic, on_cost=state, n_jobs=jobs, random_state=settings.seed,
         progress=settings.progress, **splitting,
     )  # fmt: skip
     typer.echo(str(result))
@@ -110,7 +113,7 @@ def _check_report(output: Path, force: bool, source: Path, projection: str) -> N
 
 
 def _forward_splits(
-    values: "pd.Series", kind: str | None, folds: int, synthetic: "np.ndarray | None"
+    values: "pd.Series", kind: str | None, folds: int, synthetic: "np.ndarray"
 ) -> list[tuple["np.ndarray", "np.ndarray"]]:
     """Each period tests what all earlier ones trained. Rows of one moment stay together."""
     import numpy as np
@@ -125,7 +128,7 @@ def _forward_splits(
         column, moments = infer_column(name, values, "number")
     if moments is None or not isinstance(column, Number) or column.has_missing:
         raise ValueError(f"--time needs a date or a number in every row of {name!r}.")
-    real = moments if synthetic is None else moments[~synthetic]
+    real = moments[~synthetic]
     ends = np.unique(np.quantile(real, np.linspace(0, 1, folds + 2)[1:], method="lower"))
     period = np.searchsorted(ends, moments)
     return [(np.flatnonzero(period < p), np.flatnonzero(period == p)) for p in range(1, len(ends))]

@@ -20,12 +20,12 @@ from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
 from lito_icl.evaluation.splits import Split, make_splits
 from lito_icl.evaluation.trial import BASELINES, Findings, Trial
-from lito_icl.files import MARKER
 from lito_icl.progress import progress_bar
 from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
+from lito_icl.table.signature import MARKER, signed_rows
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ def evaluate(
         Shares of each sampler's new rows to compare. The sampler runs once for all of them.
     synthetic : array of bool, default=None
         Rows that an earlier run made. They are left out, since they derive from rows that will
-        be tested. None takes the column "lito_synthetic", if X has one.
+        be tested. None takes the column "lito_synthetic" if X has one, and otherwise recognises
+        LITO's rows by their order.
     on_cost : callable
         Gets the `Cost` before any request, if a sampler uses an API; it may raise to stop the
         run. The default prints it on standard error.
@@ -107,7 +108,7 @@ def evaluate(
     if MARKER in frame.columns:
         synthetic = frame[MARKER] if synthetic is None else synthetic
         frame = frame.drop(columns=MARKER)
-    real = ~_marks(synthetic, len(frame))
+    real = ~(new_rows(frame, labels) if synthetic is None else _marks(synthetic, len(frame)))
     groups = None if groups is None else pd.factorize(_per_row(groups, len(frame), "groups"))[0]
     X_real, y_real, _ = as_frames(frame[real], labels[real])
     samplers = _named(LITO() if samplers is None else samplers)
@@ -136,6 +137,19 @@ def evaluate(
         overlap=float(np.mean([len(test) / len(train) for train, test in splits])),
         left_out=int((~real).sum()),
     )
+
+
+def new_rows(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
+    """A mask of the rows that an earlier run made, where nothing marks them."""
+    new = signed_rows(X, y)
+    counts = np.bincount(pd.factorize(y[~new])[0])
+    if len(counts) > 1 and len(set(counts)) == 1:
+        raise ValueError(
+            f"Every class has {counts[0]:,} rows, so there is nothing to oversample. If the table "
+            "was oversampled already, evaluate it as it was before, or add a column "
+            f"{MARKER} with 1 in new rows and 0 in real ones."
+        )
+    return new
 
 
 @dataclass(frozen=True)
@@ -219,8 +233,6 @@ def _amounts(name: str, amounts: Sequence[float]) -> dict[str, float]:
 
 
 def _marks(synthetic: Any, n: int) -> np.ndarray:
-    if synthetic is None:
-        return np.zeros(n, bool)
     marks = _per_row(synthetic, n, "synthetic")
     if not marks.isin([0, 1, False, True]).all():
         raise ValueError("synthetic must be True or 1 for new rows, and False or 0 for real ones.")

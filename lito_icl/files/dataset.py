@@ -14,9 +14,9 @@ from pandas.api.types import infer_dtype, is_string_dtype
 from lito_icl.files.formats import format_of
 from lito_icl.files.table_file import Reading, TableFile
 from lito_icl.table.schema import find_name
+from lito_icl.table.signature import MARKER
 from lito_icl.table.spelling.texts import folded, is_blank, kinds_by_decimal_mark
 
-MARKER = "lito_synthetic"
 SAVED_INDEX = re.compile(r"__index_level_[0-9]+__")  # how pandas names its index in Parquet
 NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 

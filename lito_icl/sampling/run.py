@@ -17,6 +17,7 @@ from lito_icl.sampling.report import Report
 from lito_icl.sampling.screening import Screening
 from lito_icl.sampling.settings import Settings
 from lito_icl.table import Table, Validator
+from lito_icl.table.signature import signed_order
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
 
 PROVENANCE = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
@@ -82,11 +83,13 @@ class Run:
                 if report.accepted < goal:
                     failure = self._explain(label, report)
                     break
-        (X, y), shown = self._decode([drafts.cells for drafts in accepted]), self._decode(rejected)
+        cells = _stack([drafts.cells for drafts in accepted], self.table.schema.names)
+        order = signed_order(self.table.schema, cells, cells.index.to_numpy(int))
+        (X, y), shown = self._decode([cells.iloc[order]]), self._decode(rejected)
         self.issued += len(X)
         provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE))
         report.seconds = time.perf_counter() - start
-        return Outcome(X, y, provenance.astype(PROVENANCE), shown, report, failure)
+        return Outcome(X, y, provenance.iloc[order].astype(PROVENANCE), shown, report, failure)
 
     def _check(self, wanted: dict[int, int]) -> None:
         for label, n in wanted.items():

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
@@ -42,6 +43,18 @@ def test_marked_rows_are_left_out():
     done = lito("evaluate out.csv -t state --folds 2 --amount 0.5")
     assert "300 real rows (200 synthetic ones left out)" in done.stdout
     assert "LITO at 50%" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [("out.csv", pd.read_csv), ("out.parquet", pd.read_parquet), ("out.xlsx", pd.read_excel)],
+)
+def test_unmarked_rows_are_left_out(name, read):
+    lito(f"oversample in.csv -t state -o {name} --ratio 0.5")
+    expected = "300 real rows (75 synthetic ones left out)"
+    assert expected in lito(f"evaluate {name} -t state --folds 2 --time weight").stdout
+    X = read(name)
+    assert expected in str(run(X, X.pop("state")))
 
 
 def test_groups_stay_whole_and_are_no_feature(tables):

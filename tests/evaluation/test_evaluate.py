@@ -156,7 +156,7 @@ def test_an_identifier_is_named_once_and_not_learnt_from(result):
 
 
 def test_balanced_classes_leave_nothing_to_add():
-    result = run(*clouds(rare=60, common=60))
+    result = run(*clouds(rare=60, common=60), synthetic=np.zeros(120, bool))
     assert result.outcome == "no gain"
     assert result.quality.empty
     assert "The new rows" not in result.to_html()
