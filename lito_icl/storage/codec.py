@@ -85,7 +85,7 @@ def _zone_name(zone: dt.tzinfo) -> list[Any]:
         return [dt.timezone(offset)]
     if name := getattr(zone, "zone", None):
         return [name]
-    if name := getattr(zone, "_filename", "").partition("zoneinfo/")[2]:
+    if name := repr(zone).partition("zoneinfo/")[2].removesuffix("')"):  # dateutil shows its file
         return [f"dateutil/{name}"]
     raise UnsavableError(f"The time zone {zone!r} has no name, so it cannot be saved.")
 
