@@ -1,4 +1,4 @@
-"""The `lito` command. Modules here import pandas and the like inside functions, for quick help."""
+"""The `lito` command. Modules here import pandas and the like lazily, for quick help."""
 
 import os
 import sys

@@ -1,19 +1,21 @@
 """The options that commands share. Heavy libraries load only once a command runs."""
 
+__lazy_modules__ = ["lito_icl", "lito_icl.files", "lito_icl.table.schema"]
+
 import functools
 import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+import lito_icl
+from lito_icl import LITO
 from lito_icl.cli.command import tell
-
-if TYPE_CHECKING:
-    from lito_icl import LITO
-    from lito_icl.files import Dataset
+from lito_icl.files import Dataset, Reading, read_dataset
+from lito_icl.table.schema import find_name
 
 INPUT, METHOD, MODEL, LOCAL, API = "Input", "Method", "Model", "Local backend", "OpenAI backend"
 
@@ -47,9 +49,7 @@ class Source:
         int | None, option(INPUT, "The line that names the columns.", metavar="N", min=1)
     ] = None
 
-    def read(self) -> "Dataset":
-        from lito_icl.files import Reading, read_dataset
-
+    def read(self) -> Dataset:
         separator = "\t" if self.separator in ("tab", r"\t") else self.separator
         reading = Reading(self.target, separator, self.charset, self.sheet, self.header_line)
         data = read_dataset(self.file, reading)
@@ -149,9 +149,7 @@ class Settings:
     ] = None
     progress: Annotated[bool, typer.Option(help="Show progress bars.")] = True
 
-    def sampler(self, data: "Dataset") -> "LITO":
-        from lito_icl import LITO
-
+    def sampler(self, data: Dataset) -> LITO:
         kinds = {data.column(name, "--kind"): kind for name, kind in _pairs("--kind", self.kind)}
         bounds = {data.column(n, "--bound"): _limits(v) for n, v in _pairs("--bound", self.bound)}
         return LITO(
@@ -169,8 +167,6 @@ class Settings:
         )
 
     def _backend(self) -> Any:
-        import lito_icl
-
         chosen = self.backend or "local"
         settings = {} if self.model is None else {"model": self.model}
         for owner, names in BACKEND_OPTIONS.items():
@@ -213,8 +209,6 @@ def _share_of_largest(ratio: float, y: Any) -> dict[Any, int]:
 
 
 def _final_counts(wanted: list[tuple[str, str]], y: Any) -> dict[Any, int]:
-    from lito_icl.table.schema import find_name
-
     counts = Counter(y.tolist())
     labels = {str(label): label for label in counts}
     final = dict(counts)

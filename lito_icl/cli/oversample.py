@@ -1,16 +1,16 @@
 """`lito oversample`: a table file in, the same table with balanced classes out."""
 
+__lazy_modules__ = ["lito_icl", "lito_icl.files"]
+
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from lito_icl import LITO
 from lito_icl.cli.options import Force, Settings, Source
 from lito_icl.errors import ShortfallError
-
-if TYPE_CHECKING:
-    from lito_icl import LITO
-    from lito_icl.files import Dataset
+from lito_icl.files import MARKER, Dataset, Output, unused_path
 
 
 def oversample(
@@ -38,8 +38,6 @@ def oversample(
 
     lito oversample patients.csv -t diagnosis --backend openai --dry-run
     """
-    from lito_icl.files import MARKER, Output, unused_path
-
     if output is None and not dry_run:
         raise ValueError("Say where to write with -o, or look first with --dry-run.")
     data = source.read()
@@ -69,7 +67,7 @@ def oversample(
     typer.echo(f"{_counts(sampler, data)}\n\n{sampler.report_}\nWrote {len(X):,} rows to {output}.")
 
 
-def _preview(sampler: "LITO", data: "Dataset") -> None:
+def _preview(sampler: LITO, data: Dataset) -> None:
     columns = sampler.fit(data.X, data.y).schema_.describe()
     columns["missing"] = columns["missing"].map({True: "yes", False: "no", None: ""})
     typer.echo(f"{columns.to_string()}\n")
@@ -80,11 +78,11 @@ def _preview(sampler: "LITO", data: "Dataset") -> None:
         typer.echo(f"\n{estimate}")
 
 
-def _rows_to_add(sampler: "LITO", data: "Dataset") -> int:
+def _rows_to_add(sampler: LITO, data: Dataset) -> int:
     return int(sum(sampler.sampling_strategy(data.y).values()) - len(data.y))
 
 
-def _counts(sampler: "LITO", data: "Dataset") -> str:
+def _counts(sampler: LITO, data: Dataset) -> str:
     counts = data.y.astype(object).value_counts().to_frame("real")
     counts["new"] = [sampler.sampling_strategy_.get(label, 0) for label in counts.index]
     counts["total"] = counts["real"] + counts["new"]

@@ -1,10 +1,13 @@
 """`lito prompts`: the prompts that the OpenAI backend would send for a table."""
 
+__lazy_modules__ = ["lito_icl"]
+
 from dataclasses import replace
 from typing import Annotated, Literal
 
 import typer
 
+from lito_icl import Workbench
 from lito_icl.cli.command import tell
 from lito_icl.cli.options import Settings, Source
 
@@ -31,8 +34,6 @@ def prompts(
 
     lito prompts patients.csv -t diagnosis --task impute --templates my_prompts > prompt.txt
     """
-    from lito_icl import Workbench
-
     if settings.backend == "local":
         raise ValueError("Only --backend openai uses prompts.")
     if settings.method == "mixed":

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lito_icl.files import delimited
+import lito_icl.files.delimited as delimited
 from lito_icl.files.conversion import typed
 from lito_icl.files.dataset import MARKER, Dataset
 from lito_icl.files.formats import format_of
