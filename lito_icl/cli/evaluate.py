@@ -74,7 +74,7 @@ def evaluate(
     splitting: dict[str, Any] = {"cv": folds}
     if groups or time:
         name = data.column(groups or time or "", "--groups" if groups else "--time")
-        values, kind = data.cells[name], (sampler.kinds or {}).get(name)
+        values, kind = data.frame[name], (sampler.kinds or {}).get(name)
         if groups:
             splitting["groups"] = values
         else:

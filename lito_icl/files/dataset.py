@@ -27,23 +27,23 @@ class Dataset:
 
     path: Path
     file: TableFile
-    cells: pd.DataFrame  # all of the file's columns, numbered from zero
+    frame: pd.DataFrame  # all of the file's columns, numbered from zero
     target: str
 
     @property
     def X(self) -> pd.DataFrame:
-        return self.cells.drop(columns=[self.target, MARKER], errors="ignore")
+        return self.frame.drop(columns=[self.target, MARKER], errors="ignore")
 
     @property
     def y(self) -> pd.Series:
-        return self.cells[self.target]
+        return self.frame[self.target]
 
     @property
     def synthetic(self) -> np.ndarray | None:
         """Which rows an earlier run marked as new, or None if the file has no marker column."""
-        if MARKER not in self.cells:
+        if MARKER not in self.frame:
             return None
-        marks = pd.to_numeric(self.cells[MARKER], errors="coerce")
+        marks = pd.to_numeric(self.frame[MARKER], errors="coerce")
         if not marks.isin([0, 1]).all():
             raise ValueError(f"{MARKER} must be 0 or 1 in every row of {self.path}.")
         return marks.to_numpy(dtype=bool)
@@ -51,22 +51,22 @@ class Dataset:
     @property
     def kinds(self) -> dict[str, str]:
         """What the file itself says about its columns."""
-        indexes = {name: "identifier" for name in self.cells if SAVED_INDEX.fullmatch(name)}
+        indexes = {name: "identifier" for name in self.frame if SAVED_INDEX.fullmatch(name)}
         return kinds_by_decimal_mark(self.X) | indexes
 
     @property
     def summary(self) -> str:
-        rows, columns = self.cells.shape
+        rows, columns = self.frame.shape
         notes = f" ({', '.join(self.file.notes)})" if self.file.notes else ""
         return f"Read {rows:,} rows and {columns:,} columns from {self.path}{notes}."
 
     def column(self, name: str, flag: str) -> str:
         """The feature that the user means by `name`."""
-        return _find_column(name, [n for n in self.cells if n != self.target], flag)
+        return _find_column(name, [n for n in self.frame if n != self.target], flag)
 
     def as_typed(self, name: str, new: pd.Series) -> pd.Series:
         """New values with the padding that real ones have, so that both read alike."""
-        typed, trimmed = self.file.rows[self.cells.columns.get_loc(name)], self.cells[name]
+        typed, trimmed = self.file.rows[self.frame.columns.get_loc(name)], self.frame[name]
         if not is_string_dtype(typed.dtype) or infer_dtype(trimmed) != "string":
             return new
         pairs = pd.DataFrame({"trimmed": trimmed.fillna(""), "typed": typed.array})
@@ -89,11 +89,11 @@ def read_dataset(path: Path, reading: Reading) -> Dataset:
         target = _find_target(reading.target, names, file)
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"It has duplicate column names: {repeated}. Rename or drop them.")
-        cells = pd.DataFrame({name: _trimmed(file.rows[i]) for i, name in enumerate(names)})
-        _check_labels(cells[target])
+        frame = pd.DataFrame({name: _trimmed(file.rows[i]) for i, name in enumerate(names)})
+        _check_labels(frame[target])
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-    return Dataset(path, file, cells.reset_index(drop=True), target)
+    return Dataset(path, file, frame.reset_index(drop=True), target)
 
 
 def _trim(text: str) -> str:
@@ -102,8 +102,8 @@ def _trim(text: str) -> str:
 
 def _trimmed(values: pd.Series) -> pd.Series:
     if values.dtype == object:  # a sheet's column may mix text with other types
-        cells = [(_trim(v) or None) if isinstance(v, str) else v for v in values]
-        return pd.Series(cells, index=values.index, dtype=object)
+        trimmed = [(_trim(v) or None) if isinstance(v, str) else v for v in values]
+        return pd.Series(trimmed, index=values.index, dtype=object)
     if not isinstance(values.dtype, pd.StringDtype):
         return values
     texts = values.str.strip()

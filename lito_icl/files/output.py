@@ -44,19 +44,19 @@ class Output:
         known = [*schema.columns, *(copy.column for copy in schema.copies)]
         forms = {column.name: getattr(column, "form", None) for column in known}
         columns = []
-        for position, name in enumerate(data.cells):
+        for position, name in enumerate(data.frame):
             new = y if name == data.target else X[name]
             values = _stack(data.file.rows[position], data.as_typed(name, new))
             if writer not in (reader, delimited):
-                values = values.mask(_stack(data.cells[name], new).isna())
+                values = values.mask(_stack(data.frame[name], new).isna())
                 if reader is delimited:
-                    converted = typed(name, _stack(data.cells[name], new), forms.get(name))
+                    converted = typed(name, _stack(data.frame[name], new), forms.get(name))
                     values = values if converted is None else converted
             columns.append(values)
         header = data.file.header
         if self.mark:
             header = [*header, MARKER]
-            columns.append(pd.Series(np.repeat([0, 1], [len(data.cells), len(y)]), dtype="int8"))
+            columns.append(pd.Series(np.repeat([0, 1], [len(data.frame), len(y)]), dtype="int8"))
         rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
         with writing(self.path, self.force, data.path) as scratch:
             writer.write(scratch, header, rows, data.file)
