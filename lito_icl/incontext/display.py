@@ -6,6 +6,7 @@ from html import escape
 import pandas as pd
 
 from lito_icl.backend import Usage
+from lito_icl.table.native import to_pandas
 
 BOX = "white-space:pre-wrap;max-height:24em;overflow:auto;padding:.5em;border:1px solid #8886"
 
@@ -84,7 +85,7 @@ class Trial:
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {
-            f"{len(self.rows)} good": self.rows,
+            f"{len(self.rows)} good": to_pandas(self.rows)[0],
             f"{len(self.rejected)} rejected": self.rejected,
         }
 

@@ -54,7 +54,8 @@ class Workbench:
         step: int | None = None,
         random_state: int = 0,
     ) -> None:
-        frame, labels, _ = as_frames(X, y)
+        frame, labels, containers = as_frames(X, y)
+        self._native = containers.X_native
         self.table = learn_table(frame, labels, kinds)
         self.backend = OpenAIBackend() if backend is None else backend
         self.step, self.random_state = step, random_state
@@ -110,7 +111,9 @@ class Workbench:
             )
         else:
             valid, invalid = self._validate(exchanges)
-            rows, rejected = schema.decode(valid), rejected + invalid
+            labels = np.full(len(valid), self._position(label))
+            rows, rejected = schema.decode(valid, labels=labels), rejected + invalid
+            rows = self._native.restore(rows) if self._native else rows
         return Trial(
             _rendered(exchanges[0].prompt, model),
             "\n".join(exchange.reply.text for exchange in exchanges),

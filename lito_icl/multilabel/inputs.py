@@ -9,9 +9,12 @@ from pandas.api.types import is_numeric_dtype
 from scipy import sparse
 from sklearn.utils import check_array
 
+from lito_icl.table.native import to_pandas
+
 
 def check_labels(Y: Any, n_rows: int | None = None) -> np.ndarray:
     """Y as a dense boolean matrix with at least one label set."""
+    Y = to_pandas(Y)[0]
     layout = (
         "Y must have one row per sample and one column of 0 and 1 per label "
         "(Series.str.get_dummies makes that from tags like 'a,b', MultiLabelBinarizer from lists)"
@@ -58,6 +61,7 @@ def check_same_labels(Y: Any, expected: list[Any], name: str) -> None:
 
 def check_features(X: Any) -> Any:
     """X as a finite numeric array or CSR matrix."""
+    X = to_pandas(X)[0]
     if isinstance(X, pd.DataFrame) and (
         other := [name for name, dtype in X.dtypes.items() if not is_numeric_dtype(dtype)]
     ):
@@ -118,6 +122,7 @@ def check_choice(name: str, value: Any, *choices: str) -> None:
 
 def column_names(table: Any) -> pd.Index:
     """A frame's column names, or the column numbers of anything else."""
+    table = to_pandas(table)[0]
     if isinstance(table, pd.DataFrame):
         return pd.Index(table.columns.tolist(), dtype=object, tupleize_cols=False)
     return pd.RangeIndex(np.shape(table)[1])

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from lito_icl.errors import warn
 from lito_icl.multilabel.inputs import check_features, check_labels
 from lito_icl.multilabel.measures import imbalance_summary
+from lito_icl.table.native import to_pandas
 
 
 @dataclass
@@ -81,6 +82,9 @@ class MultiLabelSampler(BaseEstimator, ABC):
 
 def _stack(original: Any, kept: np.ndarray, new: Any) -> Any:
     """The kept rows of `original` above the `new` ones, in its container and dtypes."""
+    original, native = to_pandas(original)
+    if native:
+        return native.restore(_stack(original, kept, new))
     if isinstance(original, pd.DataFrame):
         new = new.toarray() if sparse.issparse(new) else new
         columns = {

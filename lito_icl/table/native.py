@@ -29,10 +29,11 @@ class Native:
         """
         fields, arrays, enums = [], [], {}
         schema = pa.ipc.read_schema(pa.py_buffer(self.schema))
-        for field, (_, values) in zip(schema, pd.DataFrame(rows).items(), strict=True):
+        for i, (name, values) in enumerate(pd.DataFrame(rows).items()):
+            field = schema.field(name if isinstance(name, str) else i)
             if pa.types.is_dictionary(kind := field.type):  # an identifier's has gained levels
-                levels = values.cat.categories
-                values = values.cat.set_categories(levels, ordered=kind.ordered)
+                levels = values.astype("category").cat.categories
+                values = values.astype(pd.CategoricalDtype(levels, kind.ordered))
                 if len(levels) > np.iinfo(kind.index_type.to_pandas_dtype()).max + 1:
                     field = field.with_type(
                         pa.dictionary(pa.int32(), kind.value_type, kind.ordered)

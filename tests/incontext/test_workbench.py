@@ -119,3 +119,13 @@ def test_the_oversample_command_previews_and_runs(server, table_file, tmp_path, 
     result = CliRunner().invoke(app, command)
     assert result.exit_code == 0, result.output
     assert pd.read_csv(tmp_path / "out.csv").outcome.value_counts().tolist() == [100, 100]
+
+
+def test_rows_come_in_the_given_library_with_their_own_class_texts(server):
+    pl = pytest.importorskip("polars")
+    table = pl.from_pandas(X.assign(note=y))
+    backend = OpenAIBackend(base_url=server.url)
+    trial = Workbench(table, y, backend, kinds={"note": "ignore"}).send(label="churn", n=8)
+    assert trial.rows.schema == table.schema
+    assert set(trial.rows["note"]) == {"churn"}
+    assert "good" in repr(trial) and "<table" in trial._repr_html_()

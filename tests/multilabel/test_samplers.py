@@ -11,10 +11,11 @@ import pytest
 from imblearn.pipeline import make_pipeline
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import make_multilabel_classification
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
-from lito_icl.multilabel import MLSMOTE, MLSOL, MLTL, MLeNN, PerLabelSMOTE
+from lito_icl.multilabel import MLSMOTE, MLSOL, MLTL, MLeNN, PerLabelSMOTE, label_counts
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*removed \d+ of:UserWarning")
 OVERSAMPLERS = [PerLabelSMOTE, MLSMOTE, MLSOL]
@@ -195,3 +196,18 @@ assert "torch" not in sys.modules
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "'local' extra" in result.stdout
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+@pytest.mark.parametrize("sampler", [MLSMOTE(), MLTL()])
+def test_polars_and_pyarrow_tables_come_back_as_they_came(library, sampler):
+    module = pytest.importorskip(library)
+    convert = module.from_pandas if library == "polars" else module.table
+    X, Y = make_multilabel_classification(n_samples=80, n_features=3, random_state=0)
+    X = pd.DataFrame(X, columns=list("abc")).astype({"a": "uint8", "b": "float32"})
+    X["large"] = 2**53 + np.arange(80)
+    Y = pd.DataFrame(Y, columns=list("vwxyz"), dtype=bool)
+    expected = sampler.fit_resample(X, Y)
+    for found, frame in zip(sampler.fit_resample(convert(X), convert(Y)), expected, strict=True):
+        assert found.equals(convert(frame)) and found.schema == convert(frame).schema
+    assert label_counts(convert(Y)).index.tolist() == list("vwxyz")
