@@ -60,8 +60,8 @@ class LITO(BaseOverSampler):
     order : {"importance", "random"}, default="importance"
         Borderline drafts: which columns are blanked first.
     kinds : dict, default=None
-        Overrides inferred kinds, by column: "number", "date", "category", "identifier" or
-        "ignore". For text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
+        Overrides inferred kinds, by column: "number", "date", "category", "identifier", "group"
+        or "ignore". For text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
     bounds : dict, default=None
         ``(low, high)`` for new values, by column. Either may be None.
     rule : callable, default=None

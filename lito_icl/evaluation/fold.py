@@ -15,6 +15,7 @@ from lito_icl.evaluation.interpolation import Coordinates, smote
 from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import Category, learn_table
 from lito_icl.table.features import feature_encoder
+from lito_icl.table.native import Native
 from lito_icl.table.validation import fingerprints
 
 
@@ -50,9 +51,6 @@ class Rows:
         """A fixed random choice of up to `most` rows."""
         return self[np.random.default_rng(0).permutation(len(self))[:most]]
 
-    def input_for(self, classifier: Any) -> pd.DataFrame | np.ndarray:
-        return self.frame if parts(classifier, Pipeline) else self.matrix
-
 
 class Resampled(NamedTuple):
     kept: Rows  # the real rows that stay: all of them, unless the sampler also removes some
@@ -63,9 +61,14 @@ class Fold:
     """It is given training rows only, so nothing it fits or calls can see a test row."""
 
     def __init__(
-        self, X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None, seed: int
+        self,
+        X: pd.DataFrame,
+        y: pd.Series,
+        kinds: Mapping[Any, str] | None,
+        seed: int,
+        native: Native | None = None,
     ) -> None:
-        self.y, self.seed = y, seed
+        self.y, self.seed, self.native = y, seed, native
         table = learn_table(X, y, kinds)
         self.schema, self.classes = table.schema, np.array(table.schema.label.levels)
         self.categories = [c.name for c in self.schema.columns if isinstance(c, Category)]
@@ -81,15 +84,20 @@ class Fold:
     def positions(self, y: Any) -> np.ndarray:
         return self.schema.label.encode(pd.Series(y)).astype(int)
 
+    def input_for(self, classifier: Any, rows: Rows) -> Any:
+        if not parts(classifier, Pipeline):
+            return rows.matrix
+        return self.native.restore(rows.frame) if self.native else rows.frame
+
     def fit(self, classifier: Any, rows: Rows, **arguments: Any) -> Any:
         model = seeded(classifier, self.seed)
-        return model.fit(rows.input_for(model), self.classes[rows.labels], **arguments)
+        return model.fit(self.input_for(model, rows), self.classes[rows.labels], **arguments)
 
     def probabilities(self, model: Any, rows: Rows) -> np.ndarray:
         """Predicted probabilities, a column for each class position."""
         probabilities = np.zeros((len(rows), len(self.classes)))
         probabilities[:, self.positions(model.classes_)] = model.predict_proba(
-            rows.input_for(model)
+            self.input_for(model, rows)
         )
         return probabilities
 

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from lito_icl.errors import warn
+from lito_icl.table.spelling.texts import is_blank
 
 Split = tuple[np.ndarray, np.ndarray]  # positions of training rows and of test rows
 FOLDS = 5
@@ -50,6 +53,18 @@ def make_splits(
     if skipped := len(distinct) - len(usable):
         warn(f"Left out {skipped} of {len(distinct)} splits. {need}")
     return usable
+
+
+def linked(columns: pd.DataFrame) -> np.ndarray:
+    """A number for each row, shared by rows that have a value in common, directly or not."""
+    rows, links = np.arange(len(columns)), []
+    for _, values in columns.items():
+        filled = rows[~is_blank(values).to_numpy(bool)]
+        first = pd.Series(filled).groupby(pd.factorize(values.iloc[filled])[0]).transform("first")
+        links.append([filled, first])
+    pairs = np.hstack(links)
+    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(rows), len(rows)))
+    return connected_components(graph, directed=False)[1]
 
 
 def stratified(labels: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> list[Split]:

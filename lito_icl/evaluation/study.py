@@ -18,13 +18,14 @@ from lito_icl.errors import LITOWarning, ShortfallError
 from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
-from lito_icl.evaluation.splits import Split, make_splits
+from lito_icl.evaluation.splits import Split, linked, make_splits
 from lito_icl.evaluation.trial import BASELINES, Findings, Trial
 from lito_icl.progress import progress_bar
 from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
+from lito_icl.table.native import Native, to_pandas
 from lito_icl.table.signature import MARKER, signed_rows
 
 
@@ -81,7 +82,8 @@ def evaluate(
     cv : int, splitter or iterable of splits, default=None
         None is five stratified folds, drawn twice for up to 10,000 rows.
     groups : array, default=None
-        Rows of one group, such as a patient, stay on one side of each split.
+        Rows of one group, such as a patient, stay on one side of each split. None goes by the
+        columns of kind "group".
     amounts : sequence of float, default=(1.0,)
         Shares of each sampler's new rows to compare. The sampler runs once for all of them.
     synthetic : array of bool, default=None
@@ -104,7 +106,7 @@ def evaluate(
     """
     if not isinstance(random_state, Integral) or random_state < 0:
         raise ValueError(f"random_state must be a whole number from 0, not {random_state!r}.")
-    frame, labels, _ = as_frames(X, y)
+    frame, labels, containers = as_frames(X, y)
     if MARKER in frame.columns:
         synthetic = frame[MARKER] if synthetic is None else synthetic
         frame = frame.drop(columns=MARKER)
@@ -117,10 +119,22 @@ def evaluate(
     # Only to refuse or warn once, before the work: each fold learns its own schema.
     table = learn_table(X_real, y_real, kinds)
     classifiers = choose_classifiers(classifier, len(table.class_counts))
-    splits = make_splits(frame, labels, cv, groups, real, random_state)
+    grouping = table.schema.groups if groups is None else []
+    if grouping:
+        groups = linked(frame.rename(columns=str)[grouping])
+    try:
+        splits = make_splits(frame, labels, cv, groups, real, random_state)
+    except ValueError as error:
+        if not grouping:
+            raise
+        raise ValueError(
+            f"{error} The groups are those of {grouping}. To let a column's rows be parted, set "
+            "its kind to 'identifier'."
+        ) from error
     study = _Study(
         X_real.reset_index(drop=True), y_real, None if groups is None else groups[real], kinds,
         samplers, methods, classifiers, int(table.class_counts.argmax()), random_state,
+        dict.fromkeys(table.schema.groups, "group"), containers.X_native,
     )  # fmt: skip
     if cost := study.cost(splits):
         on_cost(cost)
@@ -163,6 +177,8 @@ class _Study:
     classifiers: dict[str, Any]
     largest: int
     seed: int
+    group_kinds: dict[str, str]  # a training fold alone may hold too little evidence for them
+    native: Native | None
 
     def cost(self, splits: list[Split]) -> Cost | None:
         paid = [s for given in self.samplers.values() for s in parts(given, LITO) if _uses_api(s)]
@@ -183,7 +199,9 @@ class _Study:
         with warnings.catch_warnings():
             for repetitive in (LITOWarning, ConvergenceWarning):
                 warnings.simplefilter("ignore", repetitive)
-            fold = Fold(*self._rows(train), self.kinds, self.seed + number)
+            fold = Fold(
+                *self._rows(train), self._kinds(self.kinds), self.seed + number, self.native
+            )
             trial = Trial(fold, fold.rows(*self._rows(test)), self.classifiers, self.largest)
             if number == 0:
                 trial.keep_example()
@@ -192,13 +210,16 @@ class _Study:
             for name, template in self.samplers.items():
                 sampler = seeded(template, fold.seed)
                 for part in parts(sampler, LITO):
-                    part.set_params(progress=False)
+                    part.set_params(progress=False, kinds=self._kinds(part.kinds))
                 try:
                     trial.run_sampler(name, sampler, self.methods[name])
                 except ShortfallError as error:
                     error.args = (f"{name} fell short in split {number + 1}. {error}",)
                     raise
         return trial.findings
+
+    def _kinds(self, given: Mapping[Any, str] | None) -> dict[Any, str]:
+        return {**self.group_kinds, **(given or {})}
 
     def _rows(self, at: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
         return self.X.iloc[at].reset_index(drop=True), self.y.iloc[at].reset_index(drop=True)
@@ -240,6 +261,7 @@ def _marks(synthetic: Any, n: int) -> np.ndarray:
 
 
 def _per_row(values: Any, n: int, name: str) -> pd.Series:
+    values = to_pandas(values)[0]
     if np.shape(values) != (n,):
         raise ValueError(f"{name} needs one value for each of the {n:,} rows of X.")
     series = pd.Series(values)

@@ -97,7 +97,7 @@ class Trial:
     def _score(self, method: str, name: str, model: Any, weights: np.ndarray | None = None) -> None:
         probabilities = self.fold.probabilities(model, self.test)
         if weights is None:
-            guesses = self.fold.positions(model.predict(self.test.input_for(model)))
+            guesses = self.fold.positions(model.predict(self.fold.input_for(model, self.test)))
         else:
             guesses = (probabilities * weights).argmax(axis=1)
         scores, curve = measure(self.test.labels, guesses, probabilities, self.largest)

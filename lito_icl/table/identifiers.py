@@ -27,6 +27,7 @@ NUMBERED = re.compile(  # but not "platelet number"
 )
 CODE_WORDS = ID_WORDS | {"code", "zip", "zipcode", "postcode"}
 TIME_WORDS = {"age", "year", "month", "week", "day", "date", "hour", "time", "timestamp"}
+EMAIL = r"\S+@\S+\.\S+"
 SHORT_NUMBER = r"-?[0-9]{1,3}(?:\.[0-9]+)?"
 # 09:35, 120/80, 5kg; then pairs such as 2h 30m and (48.85, 2.35)
 MEASUREMENT = (
@@ -36,7 +37,7 @@ MEASUREMENT = (
 
 
 def names_codes(name: str) -> bool:
-    return _words(name)[-1] in CODE_WORDS or _names_identifier(name)
+    return words_of(name)[-1] in CODE_WORDS or _names_identifier(name)
 
 
 def counts_rows(name: str, n: int, span: float, rows: int) -> bool:
@@ -44,7 +45,7 @@ def counts_rows(name: str, n: int, span: float, rows: int) -> bool:
     if _names_identifier(name):
         return n >= max(2, NEARLY_ALL * rows)
     room = max(n, span + 1)
-    if n < DENSE * room or TIME_WORDS.intersection(_words(name)):
+    if n < DENSE * room or TIME_WORDS.intersection(words_of(name)):
         return False
     # Measurements this close together would repeat, the more so the less evenly they are spread.
     evidence = n * math.log(room) - math.lgamma(room + 1) + math.lgamma(room - n + 1)
@@ -56,11 +57,11 @@ def names_rows(name: str, distinct: pd.Series, rows: int) -> bool:
     if len(distinct) < max(2, NEARLY_ALL * rows):
         return False
     if infer_dtype(distinct) != "string":
-        return _is_binary(distinct) and (
+        return is_binary(distinct) and (
             rows >= ENOUGH_TO_BE_DISTINCT or not isinstance(distinct.iloc[0], bytes)
         )
     sample = distinct.head(1000).astype(object)
-    announced = _names_identifier(name) or sample.str.fullmatch(r"\S+@\S+\.\S+").all()
+    announced = _names_identifier(name) or sample.str.fullmatch(EMAIL).all()
     if announced:
         return True
     if rows < ENOUGH_TO_BE_DISTINCT or sample.str.strip().str.fullmatch(MEASUREMENT).mean() > 0.8:
@@ -80,7 +81,7 @@ def identifier(name: str, dtype: object, distinct: pd.Series) -> Identifier:
     """`distinct` has no blanks."""
     if pd.api.types.is_string_dtype(dtype) or isinstance(dtype, pd.SparseDtype):
         distinct = distinct.infer_objects()
-    if _is_binary(distinct):
+    if is_binary(distinct):
         return _binary_identifier(name, dtype, distinct)
     if not (distinct.dtype.kind in "iuf" or pd.api.types.is_string_dtype(dtype)):
         raise ValueError(
@@ -101,7 +102,7 @@ def identifier(name: str, dtype: object, distinct: pd.Series) -> Identifier:
     return Identifier(name, dtype, ((start, start + ROOM),), "text", prefix, digits)
 
 
-def _is_binary(distinct: pd.Series) -> bool:
+def is_binary(distinct: pd.Series) -> bool:
     return len(distinct) > 0 and all(isinstance(value, uuid.UUID | bytes) for value in distinct)
 
 
@@ -113,12 +114,12 @@ def _binary_identifier(name: str, dtype: object, distinct: pd.Series) -> Identif
 
 
 def _names_identifier(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     has_word = {words[0], words[-1]} & ID_WORDS
     return bool(has_word or ID_NAMES.fullmatch(name) or NUMBERED.search(" ".join(words)))
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     """Of snake_case, camelCase and plain names alike."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)] or [""]
 

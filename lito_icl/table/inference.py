@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from pandas.api.types import infer_dtype
 from lito_icl.errors import warn
 from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
+from lito_icl.table.groups import names_groups
 from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import has_rhythm, learn_precision, round_to
 from lito_icl.table.spelling.texts import MOSTLY, folded, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
-KINDS = ("number", "date", "category", "identifier", "ignore")
+KINDS = ("number", "date", "category", "identifier", "group", "ignore")
 MAX_CELL_LENGTH = 10_000
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -54,7 +55,9 @@ class _Tally:
         return (True, self.values.iloc[missing[0]]) if len(missing) else (False, None)
 
 
-def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
+def infer_column(
+    name: str, values: pd.Series, kind: str | None, labels: np.ndarray | None = None
+) -> Inferred:
     """`kind` is one of `KINDS` but "ignore", one with a spelling as for `text_form`, or None."""
     if kind is not None and kind not in KINDS and not str(kind).startswith(("date:", "number:")):
         raise ValueError(f"The kind of {name!r} must be one of {KINDS}, not {kind!r}.")
@@ -63,12 +66,16 @@ def infer_column(name: str, values: pd.Series, kind: str | None) -> Inferred:
         return Borrowed(name, values.dtype, tuple(values.head(1))), None
     blanks = _blanks(name, tally.distinct)
     written = tally.distinct[~blanks] if blanks.any() else tally.distinct
+    if kind is None and labels is not None:
+        filled = ~np.append(blanks, True)[tally.codes]
+        codes = (np.cumsum(~blanks) - 1)[tally.codes[filled]]
+        kind = "group" if names_groups(name, written, codes, labels[filled]) else None
     if kind == "category":
         return _category(tally)
     if isinstance(values.dtype, pd.CategoricalDtype):
         return _from_levels(tally, kind)
-    if kind == "identifier":
-        return identifier(name, values.dtype, written), None
+    if kind in ("identifier", "group"):
+        return replace(identifier(name, values.dtype, written), kind=kind), None
     form = _form(name, written, kind) if len(written) else None
     as_asked = form and not (kind and kind.startswith("date") != (form.kind == "date"))
     if form and as_asked and (found := _number(tally, form, blanks, kind)):

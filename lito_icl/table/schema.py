@@ -36,6 +36,11 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def groups(self) -> list[str]:
+        """The columns that say which rows belong together."""
+        return [c.name for c in self.unmodelled if isinstance(c, Identifier) and c.kind == "group"]
+
     def cells(self, values: np.ndarray, index: Any = None) -> pd.DataFrame:
         """An array of cells as a frame."""
         return pd.DataFrame(
@@ -129,7 +134,7 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         if kind == "ignore":
             unmodelled.append(ignored(name, values, labels))
             continue
-        column, column_cells = infer_column(name, values, kind)
+        column, column_cells = infer_column(name, values, kind, labels)
         if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype != column.dtype:
             growing.append(name)
         if isinstance(column, Category | Number):
@@ -139,11 +144,13 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
             unmodelled.append(column)
     if not columns:
         raise ValueError("X has nothing to model: every column is constant, ignored or an id.")
-    if ids := [c.name for c in unmodelled if isinstance(c, Identifier) and c.name not in given]:
+    if ids := {
+        c.name: c.kind for c in unmodelled if isinstance(c, Identifier) and c.name not in given
+    }:
         warn(
-            f"Columns that identify rows are not modelled, and new rows get fresh values: {ids}. "
-            "Drop them before training a classifier. Set their kind to 'identifier' to confirm "
-            "this, or to another if they are real features."
+            "Columns that identify rows, or groups of them, are not modelled, and new rows get "
+            f"fresh values: {ids}. Drop them before training a classifier. Set these kinds to "
+            "confirm this, or others if they are real features."
         )
     kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
     modelled = tuple(columns[i] for i in kept)
@@ -183,7 +190,7 @@ def _describe(column: Column | Identifier | Borrowed | Copy) -> tuple[str, str, 
         case Copy():
             return "copy", f"follows {column.source}", column.column.has_missing
         case Identifier():
-            return "identifier", "fresh values", None
+            return column.kind, "fresh values", None
         case _:
             return "constant" if len(column.values) == 1 else "ignore", "real values", None
 

@@ -25,6 +25,7 @@ class Identifier:
     holds: str = "number"  # or "text", "bytes", "uuid"
     prefix: str = ""
     width: int = 0  # in digits or bytes, filled up with leading zeros
+    kind: str = "identifier"  # or "group", whose rows belong together
 
     def check_room(self, n: int) -> None:
         if n > sum(stop - start for start, stop in self.free):

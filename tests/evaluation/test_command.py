@@ -65,6 +65,14 @@ def test_groups_stay_whole_and_are_no_feature(tables):
         assert set((table.cells["visit"] // 5).value_counts()) == {5}
 
 
+def test_a_column_of_kind_group_stays_whole(tables):
+    lito("evaluate all.csv -t state --folds 2 --kind home=group --kind visit=number")
+    assert len(tables) == 2
+    for table in tables:
+        assert "home" not in table.schema.names
+        assert set((table.cells["visit"] // 5).value_counts()) == {5}
+
+
 @pytest.mark.parametrize("column", ["visit", "seen"])
 def test_time_trains_on_earlier_rows(tables, column):
     done = lito(f"evaluate all.csv -t state --folds 2 --time {column}")

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validat
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 
 from lito_icl import LITO, LITOWarning, OpenAIBackend, ShortfallError
@@ -217,3 +217,15 @@ def test_a_shortfall_names_the_sampler_and_the_split():
 def test_bad_settings_name_the_cause(settings, message):
     with pytest.raises(ValueError, match=message):
         run(*patients(), **settings)
+
+
+def test_a_pipeline_gets_the_polars_frame_that_it_was_written_for():
+    pl = pytest.importorskip("polars")
+    X, y = patients()
+
+    def scores(X, y, choose):
+        pipeline = make_pipeline(FunctionTransformer(choose), LogisticRegression())
+        return run(X, y, classifier=pipeline).scores
+
+    found = scores(pl.from_pandas(X), pl.from_pandas(y), lambda X: X.select("weight", "age"))
+    pd.testing.assert_frame_equal(found, scores(X, y, lambda X: X[["weight", "age"]]))

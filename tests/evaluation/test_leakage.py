@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 from lito_icl import LITO, LITOWarning
 from tests.backends import QuickBackend, QuickModel
@@ -80,6 +83,19 @@ def test_groups_stay_whole(shown):
         assert set(X.weight.isin(weights).groupby(groups).mean()) == {0, 1}
 
 
+def test_inferred_groups_stay_whole_where_they_overlap_too(shown):
+    X, y = patients()
+    member = pd.Series(np.arange(len(X)) // 6)
+    X = X.assign(member_id=member.mask(member < 2), household_id=(member // 2).mask(member > 9))
+    with pytest.warns(LITOWarning, match="member_id"):
+        run(X, y, Spy(), cv=3)
+    for weights in shown:
+        for name in ("member_id", "household_id"):
+            assert set(X.weight.isin(weights).groupby(X[name]).mean()) == {0, 1}
+    with pytest.raises(ValueError, match=r"one group on both sides.*'member_id'"):
+        run(X, y, Spy(), cv=KFold(3, shuffle=True, random_state=0))
+
+
 def test_a_splitter_that_ignores_the_groups_is_refused():
     X, y = patients()
     with pytest.raises(ValueError, match="one group on both sides"):
@@ -126,3 +142,13 @@ def test_splits_that_lack_a_class_are_left_out_with_a_warning(shown):
     with pytest.warns(LITOWarning, match="Left out 1 of 3 splits"):
         run(X, y, Spy(), cv=TimeSeriesSplit(3))
     assert shown == [set(X.weight[:150]), set(X.weight[:225])]
+
+
+def test_smote_borrows_ignored_values_from_the_same_class():
+    X, y = patients()
+    words = make_column_transformer((OneHotEncoder(), ["note"]))
+    sampler = LITO(QuickBackend(), kinds={"note": "ignore"})
+    result = run(
+        X.assign(note=y), y, sampler, classifier=make_pipeline(words, DecisionTreeClassifier())
+    )
+    assert (result.scores["Brier score"] == 0).all()
