@@ -86,11 +86,14 @@ class Notation:
     def spell(self, cells: np.ndarray) -> np.ndarray:
         """The text of each cell, for rows with or without their label."""
         texts = np.empty(cells.shape, object)
-        for i, column in enumerate(self.columns[: cells.shape[1]]):
-            spelled = column.spell(cells[:, i])
-            quoted = {text: self.missing if text is None else quote(text) for text in set(spelled)}
-            texts[:, i] = [quoted[text] for text in spelled]
+        for i in range(cells.shape[1]):
+            texts[:, i] = self.spell_column(i, cells[:, i])
         return texts
+
+    def spell_column(self, position: int, cells: np.ndarray) -> list[str]:
+        spelled = self.columns[position].spell(cells)
+        quoted = {text: self.missing if text is None else quote(text) for text in set(spelled)}
+        return [quoted[text] for text in spelled]
 
     def read(self, rows: Sequence[dict[int, str | None]]) -> np.ndarray:
         """Cells, label included, from texts by column position. An absent text is missing."""
