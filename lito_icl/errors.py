@@ -10,13 +10,23 @@ from typing import Any
 class LITOWarning(UserWarning):
     """Something about the table or the run that deserves a look."""
 
+    setting = ""  # the parameter that would settle it, which a front end can name its own way
 
-def warn(message: str) -> None:
+
+def warn(message: str, setting: str = "") -> None:
     """A `LITOWarning` that points at the caller's line, however deep in the package it arose."""
     stack = traceback.walk_stack(inspect.currentframe())
     modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
     ours = takewhile(lambda name: name.partition(".")[0] == "lito_icl", modules)
-    warnings.warn(message, LITOWarning, stacklevel=len(list(ours)) + 1)
+    warning = LITOWarning(message)
+    warning.setting = setting
+    warnings.warn(warning, stacklevel=len(list(ours)) + 1)
+
+
+class KindError(ValueError):
+    """A column that cannot be used until it is changed or its kind is given."""
+
+    setting = "kinds"
 
 
 class BackendError(RuntimeError):

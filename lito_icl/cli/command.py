@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ import typer
 from lito_icl.errors import BackendError, ShortfallError
 
 USER_ERRORS = (ValueError, OSError, ImportError, BackendError, ShortfallError)
+FLAGS = {"kinds": " (--kind COLUMN=KIND)"}  # by the setting that an error or warning carries
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -54,4 +54,4 @@ def tell(message: str) -> None:
 def _for_a_shell(problem: object) -> str:
     """The library's message in one line, with flags for the settings that it names."""
     line = " ".join(str(problem).splitlines()).replace("authenticate=False", "--no-authenticate")
-    return f"{line} (--kind COLUMN=KIND)" if re.search(r"(its|their|'s) kind\b", line) else line
+    return line + FLAGS.get(getattr(problem, "setting", ""), "")

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from lito_icl.backend import Paid
-from lito_icl.errors import LITOWarning, ShortfallError
+from lito_icl.errors import KindError, LITOWarning, ShortfallError
 from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
@@ -127,7 +127,7 @@ def evaluate(
     except ValueError as error:
         if not grouping:
             raise
-        raise ValueError(
+        raise KindError(
             f"{error} The groups are those of {grouping}. To let a column's rows be parted, set "
             "its kind to 'identifier'."
         ) from error

@@ -52,7 +52,8 @@ def _numbers(name: str, texts: pd.Series, floats: pd.Series, form: TextNumbers) 
     if form.guessed:
         warn(
             f"{name!r} stays text: {max(texts, key=len)!r} could be a fraction or thousands. Set "
-            "its kind to 'number:.' or 'number:,', whichever is the decimal mark."
+            "its kind to 'number:.' or 'number:,', whichever is the decimal mark.",
+            setting="kinds",
         )
         return None
     risky = texts[(texts.str.len() > EXACT_DIGITS) | texts.str.contains("[eE]")]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from lito_icl.errors import KindError
 from lito_icl.table.unmodelled import Identifier
 
 FRESH_PREFIX = "synthetic-"
@@ -69,7 +70,7 @@ def names_rows(name: str, distinct: pd.Series, rows: int) -> bool:
     # Chinese and Japanese put no spaces between words of about two characters.
     words = sample.str.count(r"\S*[^\W\d]\S*") + sample.str.count("[\u3040-\u9fff]") / 2
     if words.median() >= PROSE_WORDS:
-        raise ValueError(
+        raise KindError(
             f"{name!r} is free text: nearly every row has its own. Drop the column, turn it into "
             "features, or set its kind to 'ignore' (new rows borrow real texts), 'identifier' "
             "or 'category'."

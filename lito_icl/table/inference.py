@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from lito_icl.errors import warn
+from lito_icl.errors import KindError, warn
 from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, Number
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.groups import names_groups
@@ -39,7 +39,7 @@ class _Tally:
         try:
             codes, distinct = factorize(values)
         except (TypeError, NotImplementedError):
-            raise ValueError(
+            raise KindError(
                 f"{name!r} holds lists or other containers. Expand it into plain columns, drop "
                 "it, or set its kind to 'ignore'."
             ) from None
@@ -112,7 +112,8 @@ def _warn_of_lookalikes(name: str, levels: pd.Series) -> None:
         warn(
             f"{name!r} has values that differ only in letter case, spaces or typography, such as "
             f"{levels[plain == plain[alike][0]].tolist()}, and each is a category of its own. "
-            "Spell them alike, or set the column's kind to 'category'."
+            "Spell them alike, or set the column's kind to 'category'.",
+            setting="kinds",
         )
 
 
@@ -145,7 +146,7 @@ def _blanks(name: str, distinct: pd.Series) -> np.ndarray:
         distinct = distinct.astype(object)
     holds = infer_dtype(distinct)
     if holds == "string" and distinct.str.len().max() > MAX_CELL_LENGTH:
-        raise ValueError(
+        raise KindError(
             f"{name!r} has a cell of over {MAX_CELL_LENGTH:,} characters. Drop the column or "
             "set its kind to 'ignore'."
         )

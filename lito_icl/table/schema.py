@@ -150,7 +150,8 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         warn(
             "Columns that identify rows, or groups of them, are not modelled, and new rows get "
             f"fresh values: {ids}. Drop them before training a classifier. Set these kinds to "
-            "confirm this, or others if they are real features."
+            "confirm this, or others if they are real features.",
+            setting="kinds",
         )
     kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
     modelled = tuple(columns[i] for i in kept)

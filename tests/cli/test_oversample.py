@@ -107,6 +107,7 @@ def test_a_dry_run_estimates_an_api_job_without_a_server(clean, output):
     result = oversample(clean, output, *options)
     assert "tokens" in result.stdout
     assert result.stderr.count("Warning: Columns that identify rows") == 1
+    assert result.stderr.endswith("(--kind COLUMN=KIND)\n")
 
 
 @pytest.mark.parametrize(

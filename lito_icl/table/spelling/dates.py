@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from lito_icl.errors import KindError
 from lito_icl.table.forms import Dates
 
 ZONE = r"Z|[-+][0-9]{2}(?::?[0-9]{2})?"
@@ -82,7 +83,7 @@ def date_form(name: str, texts: pd.Series, layout: str = "") -> TextDates | None
     form, *rivals = forms
     for rival in rivals:
         if _is_real_rival(texts, form, rival):
-            raise ValueError(
+            raise KindError(
                 f"The dates in {name!r}, such as {texts.iloc[0]!r}, could be read in two orders of "
                 f"day, month and year. Say which by setting the column's kind to "
                 f"'date:{form.layout}' or 'date:{rival.layout}'."

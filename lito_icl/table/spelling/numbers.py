@@ -7,6 +7,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
+from lito_icl.errors import KindError
+
 SPACES = " \u00a0\u202f"
 GROUPING = SPACES + "'\u2019"
 MARKS = [(".", ""), (".", ","), (",", ""), (",", ".")]  # the decimal mark and the thousands mark
@@ -162,7 +164,7 @@ def _settled(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
     # Whoever writes 7 for 7.000 would not write 1.250 for 1.25.
     if _matches(texts[doubtful], ".*0[^0-9]*").any():
         return replace(form, decimal=other, thousands=mark, guessed=True)
-    raise ValueError(
+    raise KindError(
         f"In {name!r}, {texts[doubtful].iloc[0]!r} could be a fraction or thousands. Set the "
         f"column's kind to 'number:{mark}' for a fraction or 'number:{other}' for thousands."
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from lito_icl.errors import KindError
 from lito_icl.table.spelling.dates import LIKE_A_DATE, TextDates, date_candidates, date_form
 from lito_icl.table.spelling.numbers import (
     TextNumbers,
@@ -83,11 +84,11 @@ def _form_of_most(name: str, texts: pd.Series, kind: str, detail: str) -> TextFo
         return whole_form(name, texts[fits], detail)
     odd = (others if len(others) else texts).iloc[0][:60]
     if not fits.any():
-        raise ValueError(
+        raise KindError(
             f"{name!r} holds {what} in a spelling that cannot be read, such as {odd!r}. Write them "
             "plainly (1234.5, 2024-03-05), or set the column's kind to 'category' or 'ignore'."
         )
-    raise ValueError(
+    raise KindError(
         f"{name!r} holds {what} such as {texts[fits].iloc[0]!r}, but also {odd!r}. Spell them all "
         f"one way, or set the column's kind to '{what[:-1]}' (the others count as missing) or "
         "'category'."
