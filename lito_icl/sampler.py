@@ -32,6 +32,11 @@ from lito_icl.table.validation import Rule
 from local_backend import LocalBackend
 
 FITTED = ("sampling_strategy_", "n_features_in_", "feature_names_in_", "_containers", "_index")
+HOLD_ROWS = ("_run", "_containers", "_index", "schema_", "provenance_", "rejected_")
+NOT_FITTED = (
+    "This %(name)s has no table to sample from: call fit first. A pickle leaves the table out; "
+    "save and LITO.load keep it."
+)
 
 
 class LITO(BaseOverSampler):
@@ -147,7 +152,7 @@ class LITO(BaseOverSampler):
 
     def sample(self, label: Any, n: int) -> Any:
         """`n` more rows of a class, without fitting again."""
-        check_is_fitted(self, "schema_")
+        check_is_fitted(self, "schema_", msg=NOT_FITTED)
         start, classes = time.perf_counter(), self.schema_.label
         if not isinstance(n, Integral) or n < 0:
             raise ValueError(f"n must be a whole number of rows, not {n!r}.")
@@ -165,7 +170,7 @@ class LITO(BaseOverSampler):
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the fitted sampler as JSON and safetensors. The folder reveals the real rows."""
-        check_is_fitted(self, "schema_")
+        check_is_fitted(self, "schema_", msg=NOT_FITTED)
         fitted = {name: getattr(self, name) for name in FITTED if hasattr(self, name)}
         backends = LocalBackend, OpenAIBackend
         save_run(folder, self._run, self.get_params(deep=False), fitted, backends, overwrite)
@@ -245,6 +250,10 @@ class LITO(BaseOverSampler):
         provenance.insert(0, "source_row", pd.Series(source_rows, dtype=object))
         provenance.insert(0, "synthetic", provenance.rounds > 0)
         return provenance
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled pipeline gets shipped, and predicts without the table or the model."""
+        return {name: v for name, v in super().__getstate__().items() if name not in HOLD_ROWS}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -58,7 +58,7 @@ def train(
             with autocast(device, plan.bfloat16):
                 value = loss(rows, rng)
             value.backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0)
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()

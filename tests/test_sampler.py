@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from lito_icl import LITO, LITOWarning
+from lito_icl import LITO, LITOWarning, LocalBackend
 from tests.backends import QuickBackend
 from tests.tables import mixed_table
 
@@ -33,8 +33,12 @@ def three_classes():
 
 
 @pytest.mark.filterwarnings("ignore::lito_icl.LITOWarning")
-@parametrize_with_checks([LITO(QuickBackend(), authenticate=False)])
-def test_imbalanced_learns_checks(estimator, check):
+@parametrize_with_checks([LITO(QuickBackend(), authenticate=False), LITO()])
+def test_imbalanced_learns_checks(estimator, check, monkeypatch):
+    # A language model reads the label's name, and two checks want the same rows without it.
+    monkeypatch.setattr("lito_icl.table.schema._label_name", lambda *_: "label")
+    if estimator.backend is None:
+        pytest.importorskip("torch")
     check(estimator)
 
 
@@ -84,19 +88,48 @@ def test_the_seed_decides_the_rows(method):
     assert not first.equals(other)
 
 
-def test_sample_gives_further_new_rows_and_survives_pickling():
+def test_sample_gives_further_new_rows():
     sampler = LITO(QuickBackend())
     with pytest.raises(NotFittedError):
         sampler.sample("churn", 1)
     X_res, _ = sampler.fit_resample(*mixed_table())
-    twin = pickle.loads(pickle.dumps(sampler))
     more = sampler.sample("churn", 40)
     assert len(more) == len(sampler.provenance_) == sampler.report_.accepted == 40
     assert not pd.concat([X_res, more, sampler.sample("churn", 40)]).duplicated().any()
-    assert twin.sample("churn", 40).equals(more)
     assert sampler.sample("stay", 0).dtypes.equals(X_res.dtypes)
     with pytest.raises(ValueError, match="Did you mean 'churn'"):
         sampler.sample("chrun", 1)
+
+
+def test_a_pickled_pipeline_holds_no_real_row_and_predicts_without_torch(tmp_path):
+    pytest.importorskip("torch")
+    X, y = mixed_table(common=2000)
+    X = X.assign(note="private text").set_axis([f"patient {i}" for i in range(len(X))])
+    pipeline = make_pipeline(LITO(LocalBackend(steps=2)), *clone(BY_BILL).named_steps.values())
+    pickled = pickle.dumps(pipeline.fit(X, y))
+    assert len(pickled) < 5000
+    assert not any(cell in pickled for cell in (b"private", b"patient", X.bill.iloc[0].tobytes()))
+    program = """
+import pickle, sys
+pipeline, X = pickle.load(sys.stdin.buffer), pickle.load(sys.stdin.buffer)
+print(*pipeline.predict(X), "torch" in sys.modules)
+"""
+    given = pickled + pickle.dumps(X)
+    said = subprocess.check_output([sys.executable, "-c", program], input=given).decode()
+    assert said.split() == [*pipeline.predict(X), "False"]
+    with pytest.raises(NotFittedError, match=r"LITO\.load"):
+        pickle.loads(pickled)[0].sample("churn", 1)
+    assert len(pipeline[0].sample("churn", 1)) == 1
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(10**9, 1), (10**6, 600)])
+def test_a_request_past_the_limit_is_refused_before_any_model_is_fitted(monkeypatch, rows, columns):
+    monkeypatch.setattr(QuickBackend, "fit", lambda *_: pytest.fail("fitted"))
+    X, y = np.random.default_rng(0).normal(size=(30, columns)), np.arange(30) // 20
+    sampler = LITO(QuickBackend(), sampling_strategy={1: rows + 10})
+    for call in (lambda: sampler.fit_resample(X, y), lambda: sampler.sample(1, rows)):
+        with pytest.raises(ValueError, match=f"{rows:,} new rows.*limit"):
+            call()
 
 
 def test_grid_search_over_a_pipeline():
@@ -108,7 +141,7 @@ def test_grid_search_over_a_pipeline():
 
 
 @pytest.mark.parametrize(
-    "judge",
+    "authenticator",
     [
         LogisticRegression(),
         LogisticRegression(class_weight={"churn": 3, "stay": 1}),
@@ -116,13 +149,13 @@ def test_grid_search_over_a_pipeline():
         GridSearchCV(BY_BILL, {"logisticregression__C": [1]}, cv=2),
     ],
 )
-def test_a_classifier_can_authenticate(judge):
+def test_a_classifier_can_authenticate(authenticator):
     X, y = mixed_table()
     X["bill"] += np.random.default_rng(0).normal(0, 30, len(X))  # so that the classes overlap
-    sampler = LITO(QuickBackend(), authenticate=judge)
+    sampler = LITO(QuickBackend(), authenticate=authenticator)
     X_res, _ = sampler.fit_resample(X, y)
     assert X_res.bill[sampler.provenance_.synthetic].mean() > sampler.rejected_[0].bill.mean()
-    assert not hasattr(judge, "classes_")
+    assert not hasattr(authenticator, "classes_")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +196,7 @@ def test_borderline_blanks_a_cell_that_is_out_of_bounds_at_once():
     assert set(new.cells_imputed[~too_old]) == {1}
 
 
-def test_a_judge_with_class_weights_is_no_more_lenient():
+def test_an_authenticator_with_class_weights_is_no_more_lenient():
     X, y = mixed_table(common=600, rare=30)
     X = X[["bill"]] + np.random.default_rng(0).normal(0, 40, (len(X), 1))
 

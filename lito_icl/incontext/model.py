@@ -52,10 +52,6 @@ class ChatModel:
     def transport(self) -> Transport:
         return Transport(self.settings, self.endpoint, self.endpoint.connect())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A client can be neither copied nor pickled, so a copy connects anew."""
-        return type(self), (self.settings, self.table, self.job)
-
     def generate(self, label: int, n: int, seed: int) -> Answer:
         return self._answer(Question.for_new_rows(n, self.table.schema.names, label), seed)
 

@@ -20,6 +20,7 @@ from lito_icl.table import Table, Validator
 from lito_icl.table.signature import signed_order
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
 
+MOST_ROWS, MOST_CELLS = 20_000_000, 500_000_000  # new ones in a call; a cell takes 8 bytes or more
 PROVENANCE = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
 AUTHENTICATION_REMEDY = (
     "The features may say little about this class. Try another method, another "
@@ -92,13 +93,19 @@ class Run:
         return Outcome(X, y, provenance.iloc[order].astype(PROVENANCE), shown, report, failure)
 
     def _check(self, wanted: dict[int, int]) -> None:
+        total, width = sum(wanted.values()), len(self.table.schema.header)
+        if total > (limit := min(MOST_ROWS, MOST_CELLS // width)):
+            raise ValueError(
+                f"{total:,} new rows were asked for; with {width:,} columns the limit is "
+                f"{limit:,} in one call. Ask for fewer."
+            )
         for label, n in wanted.items():
             if (real := self.table.class_counts[label]) <= 2 or n + real >= 1000 * real:
                 warn(
                     f"Class {self.table.schema.label.levels[label]!r} has little to learn from: "
                     f"{n:,} new rows will rest on {real:,} real ones."
                 )
-        self.table.schema.check_room(self.issued + sum(wanted.values()))
+        self.table.schema.check_room(self.issued + total)
 
     def _fit(self, wanted: dict[int, int], report: Report) -> None:
         """Fit what is not fitted yet; the authenticator first, since it may refuse the job."""

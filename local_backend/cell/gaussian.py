@@ -31,7 +31,7 @@ class Gaussian(nn.Module):
         shrinkage = columns / (columns + rows)
         ridge = RIDGE + shrinkage * covariance.diagonal()
         self.means.copy_(means)
-        self.precision.copy_(torch.linalg.inv((1 - shrinkage) * covariance + ridge.diag()))
+        self.precision.copy_(torch.linalg.inv((1 - shrinkage) * covariance + ridge.diag()).float())
 
     def shrink_means(self, class_counts: Tensor) -> None:
         """Pull each class's mean in along the axes on which classes hardly differ.
@@ -50,7 +50,7 @@ class Gaussian(nn.Module):
         # Stein's limit: a class keeps a trait of its own that chance cannot explain.
         by_chance, found = (cut * noise).sum(1), ((cut * offsets) ** 2 * spectrum).sum(1)
         cut *= (by_chance / found).clamp(max=1)[:, None]
-        self.means.copy_(means - (cut * offsets) @ axes.T)
+        self.means.copy_((means - (cut * offsets) @ axes.T).float())
 
     def regressions(self, order: Tensor) -> tuple[Tensor, Tensor]:
         """Each column in `order` [rows, k] on those before it and all that are not in it.

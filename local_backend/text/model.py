@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy.special import softmax
-from sklearn.base import clone
 
 from lito_icl.backend import Arrays, Job
 from lito_icl.backend.devices import pick_device
@@ -40,7 +39,7 @@ class TextModel(LocalModel):
         self, backend: LocalSettings, table: Table, network: Any, phrases: Phrases
     ) -> None:
         self.table, self.schema, self.recipe = table, table.schema, RECIPES[backend.recipe]
-        self.backend, self.device = clone(backend), pick_device(backend.device)
+        self.device = pick_device(backend.device)
         self.network = network.to(self.device)
         self.values = _values(table)
         self.label_column = len(self.values)
@@ -71,10 +70,6 @@ class TextModel(LocalModel):
         config, weights = export(self.network)
         arrays = {WEIGHTS + name: array for name, array in weights.items()}
         return {"config": config}, arrays | self.grammar.phrases._asdict()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Once asked for its attention, a transformers network holds hooks that do not pickle."""
-        return self.restore, (self.backend, self.table, *self.state())
 
     def fill(
         self, cells: np.ndarray, mask: np.ndarray, label: int, rng: np.random.Generator

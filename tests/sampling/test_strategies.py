@@ -186,3 +186,18 @@ def test_another_backend_can_authenticate():
     assert (new > FILLED).all(axis=None)
     assert not (sampler.rejected_[0] > FILLED).all(axis=1).any()
     assert len(sampler.rejected_[0]) == sampler.report_.rejected["not authenticated"] > 0
+
+
+def test_of_a_model_that_writes_too_much_only_the_drafts_needed_are_authenticated(monkeypatch):
+    asked, shown = [], []
+    generate, predict = QuickModel.generate, QuickModel.predict_proba
+    monkeypatch.setattr(
+        QuickModel, "generate", lambda m, c, n, seed: asked.append(n) or generate(m, c, 2000, seed)
+    )
+    monkeypatch.setattr(
+        QuickModel, "predict_proba", lambda *a: shown.append(len(a[1])) or predict(*a)
+    )
+    sampler = LITO(QuickBackend()).fit(*mixed_table())
+    assert len(sampler.sample("churn", 40)) == 40
+    assert len(asked) == 1 and sum(shown) < 80
+    assert sampler.report_.drafted == 2000

@@ -5,7 +5,6 @@ import time
 
 import joblib
 import numpy as np
-import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
 from sklearn.compose import make_column_transformer
@@ -46,7 +45,7 @@ def test_folds_run_on_a_cluster(cluster, backend):
     assert stream.data
     for theirs, ours in zip(away["estimator"], home["estimator"], strict=True):
         np.testing.assert_allclose(theirs[-1].coef_, ours[-1].coef_)
-        pd.testing.assert_frame_equal(theirs[0].sample("churn", 5), ours[0].sample("churn", 5))
+        assert theirs[0].report_.rejected == ours[0].report_.rejected
 
 
 def test_threads_build_one_local_model_at_a_time(monkeypatch):

@@ -1,5 +1,4 @@
 import json
-import pickle
 import random
 import shutil
 
@@ -75,12 +74,6 @@ def test_a_model_without_attention_can_blank_at_random(save_model):
     backend = text(save_model("mamba"))
     sampler = LITO(backend, method="borderline", order="random", authenticate=False)
     assert len(sampler.fit_resample(X, y)[0]) == 44
-
-
-def test_a_sampler_that_has_ranked_columns_pickles(tiny):
-    sampler = LITO(text(tiny), method="borderline", authenticate=False)
-    sampler.fit_resample(X, y)
-    assert pickle.loads(pickle.dumps(sampler)).sample("yes", 5).equals(sampler.sample("yes", 5))
 
 
 def test_a_saved_sampler_needs_no_pretrained_model(tiny, tmp_path):
