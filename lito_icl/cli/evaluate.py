@@ -1,18 +1,30 @@
 """`lito evaluate`: whether oversampling helps on a table file."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+__lazy_modules__ = [
+    "lito_icl.evaluation.study",
+    "lito_icl.files",
+    "lito_icl.table",
+    "lito_icl.table.inference",
+    "lito_icl.table.unmodelled",
+    "numpy",
+    "pandas",
+]
 
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
 import typer
 
+import lito_icl.evaluation.study as study
 from lito_icl.cli.command import tell
 from lito_icl.cli.options import Force, Settings, Source, option
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-
-    from lito_icl.evaluation import Cost
+from lito_icl.extras import require
+from lito_icl.files import check_writable, writing
+from lito_icl.table import Number
+from lito_icl.table.inference import infer_column
+from lito_icl.table.unmodelled import Identifier
 
 PANEL = "Evaluation"
 FOLDS_IN_TIME = 5
@@ -57,10 +69,6 @@ def evaluate(
 
     lito evaluate visits.csv -t readmitted --groups patient --amount 0.25 --amount 1
     """
-    import lito_icl
-    from lito_icl.evaluation.study import new_rows
-    from lito_icl.files import writing
-
     if groups and time:
         raise ValueError("Give --groups or --time, not both.")
     if dry_run and settings.backend != "openai":
@@ -70,7 +78,7 @@ def evaluate(
     data = source.read()
     X, sampler = data.X, settings.sampler(data)
     # Before a column is dropped, since any one may be the one that tells.
-    synthetic = new_rows(X, data.y) if data.synthetic is None else data.synthetic
+    synthetic = study.new_rows(X, data.y) if data.synthetic is None else data.synthetic
     splitting: dict[str, Any] = {"cv": folds}
     if groups or time:
         name = data.column(groups or time or "", "--groups" if groups else "--time")
@@ -82,12 +90,12 @@ def evaluate(
         X = X.drop(columns=name)
         sampler.kinds = {key: value for key, value in (sampler.kinds or {}).items() if key != name}
 
-    def state(cost: "Cost") -> None:
+    def state(cost: study.Cost) -> None:
         (typer.echo if dry_run else tell)(str(cost))
         if dry_run:
             raise typer.Exit
 
-    result = lito_icl.evaluate(
+    result = study.evaluate(
         X, data.y, sampler, classifier=classifier, amounts=amount or (1.0,),
         synthetic=synthetic, on_cost=state, n_jobs=jobs, random_state=settings.seed,
         progress=settings.progress, **splitting,
@@ -103,9 +111,6 @@ def evaluate(
 
 
 def _check_report(output: Path, force: bool, source: Path, projection: str) -> None:
-    from lito_icl.extras import require
-    from lito_icl.files import check_writable
-
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report is a web page, so its name must end in .html: {output}.")
     check_writable(output, force, source)
@@ -113,15 +118,9 @@ def _check_report(output: Path, force: bool, source: Path, projection: str) -> N
 
 
 def _forward_splits(
-    values: "pd.Series", kind: str | None, folds: int, synthetic: "np.ndarray"
-) -> list[tuple["np.ndarray", "np.ndarray"]]:
+    values: pd.Series, kind: str | None, folds: int, synthetic: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each period tests what all earlier ones trained. Rows of one moment stay together."""
-    import numpy as np
-
-    from lito_icl.table import Number
-    from lito_icl.table.inference import infer_column
-    from lito_icl.table.unmodelled import Identifier
-
     name = str(values.name)
     column, moments = infer_column(name, values, kind)
     if isinstance(column, Identifier):  # a running number tells the time as well as a date

@@ -3,19 +3,16 @@
 import base64
 import io
 import warnings
-from typing import TYPE_CHECKING
+from typing import Any
 
 import matplotlib
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from lito_icl.evaluation.result import Evaluation
-
 
 def render(
-    result: "Evaluation", title: str, setting: str, cells: pd.DataFrame, figures: dict[str, Figure]
+    result: Any, title: str, setting: str, cells: pd.DataFrame, figures: dict[str, Figure]
 ) -> str:
     templates = Environment(
         loader=PackageLoader("lito_icl.evaluation", ""), autoescape=True, undefined=StrictUndefined

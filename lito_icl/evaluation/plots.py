@@ -1,5 +1,7 @@
 """The pictures, as matplotlib figures that leave pyplot's global state alone."""
 
+__lazy_modules__ = ["umap"]
+
 import io
 import math
 import warnings
@@ -12,6 +14,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sklearn.decomposition import PCA
+from umap import UMAP
 
 from lito_icl.evaluation.fold import Rows
 from lito_icl.evaluation.measures import BRIER, MEASURES
@@ -185,8 +188,6 @@ def _project(matrix: np.ndarray, projection: str) -> np.ndarray:
         return PCA(2, random_state=0).fit_transform(np.pad(matrix, ((0, 0), (0, 1))))
     require("plots", "umap")
     with warnings.catch_warnings(action="ignore"):  # about TensorFlow, threads and small tables
-        from umap import UMAP
-
         return UMAP(init="random", random_state=0).fit_transform(matrix)
 
 

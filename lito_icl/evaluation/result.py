@@ -1,23 +1,25 @@
 """What `evaluate` returns."""
 
+__lazy_modules__ = ["lito_icl.evaluation.page", "lito_icl.evaluation.plots", "matplotlib.figure"]
+
 from collections.abc import Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from sklearn.metrics import mutual_info_score
 
+import lito_icl.evaluation.plots as plots
 from lito_icl.evaluation.measures import BRIER, MEASURES, RECALLS, Interval, interval
+from lito_icl.evaluation.page import render
 from lito_icl.evaluation.quality import QUALITIES
 from lito_icl.evaluation.trial import BASELINES, NONE, Findings
 from lito_icl.evaluation.verdict import Evidence
 from lito_icl.extras import require
 from lito_icl.sampling.report import Report
 from lito_icl.table.schema import find_name
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Evaluation:
@@ -88,17 +90,17 @@ class Evaluation:
         paired = self._by_split.sub(self._by_split.loc[reference], level="split")
         return self._intervals(paired).drop(index=reference, level="method")
 
-    def plot_scores(self) -> "Figure":
+    def plot_scores(self) -> Figure:
         """Each measure's mean and interval, and below it the change from no resampling."""
         return _plots().scores(self.intervals(), self.differences(), self._candidates)
 
-    def plot_curves(self) -> "Figure":
+    def plot_curves(self) -> Figure:
         """Precision against recall, averaged over splits, classifiers and minority classes."""
         return _plots().curves(self.curves, self._candidates)
 
     def plot_columns(
         self, method: str | None = None, label: Any = None, columns: Sequence[Any] | None = None
-    ) -> "Figure":
+    ) -> Figure:
         """Histograms of a class's real and new rows in the first split.
 
         By default: the best sampler, the smallest class it added to, and the 12 columns that say
@@ -117,13 +119,13 @@ class Evaluation:
         ]
         return _plots().histograms(found, real, new, f"Class {label}", method)
 
-    def plot_map(self, method: str | None = None, projection: str = "umap") -> "Figure":
+    def plot_map(self, method: str | None = None, projection: str = "umap") -> Figure:
         """The first split's real and new rows in two dimensions, by "umap" or the quicker "pca"."""
         method, example = self._with_rows(method), self._example
         classes = example.schema.label.texts
         return _plots().row_map(example.real, example.new[method], classes, method, projection)
 
-    def plot_funnel(self) -> "Figure":
+    def plot_funnel(self) -> Figure:
         """What became of each LITO sampler's drafts, over all splits."""
         if not any(report.drafted for report in self.reports.values()):
             raise ValueError("There is no funnel: no LITO sampler drafted a row.")
@@ -131,8 +133,6 @@ class Evaluation:
 
     def to_html(self, title: str = "Did oversampling help?", projection: str = "umap") -> str:
         """A page with every table and picture, which loads nothing else."""
-        from lito_icl.evaluation.page import render
-
         figures = {"scores": self.plot_scores(), "curves": self.plot_curves()}
         if self.best in self._example.new:
             figures |= {"columns": self.plot_columns(), "map": self.plot_map(None, projection)}
@@ -179,8 +179,6 @@ class Evaluation:
 
 def _plots() -> ModuleType:
     require("plots", "matplotlib")
-    from lito_icl.evaluation import plots
-
     return plots
 
 

@@ -1,9 +1,16 @@
 """The multi-view text classifier. torch is imported only when it is needed."""
 
+__lazy_modules__ = [
+    "lito_icl.backend.devices",
+    "lito_icl.multilabel.encoder",
+    "lito_icl.multilabel.network",
+    "lito_icl.multilabel.training",
+]
+
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +20,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from lito_icl.backend.devices import pick_device, seeded
 from lito_icl.extras import require
+from lito_icl.multilabel.encoder import FrozenEncoder, StateStore, Tokens
 from lito_icl.multilabel.inputs import (
     check_between,
     check_count,
@@ -22,13 +31,13 @@ from lito_icl.multilabel.inputs import (
     check_texts,
     column_names,
 )
+from lito_icl.multilabel.network import MultiViewNetwork
 from lito_icl.multilabel.oversampling import MLSMOTE, minority_bags
 from lito_icl.multilabel.sampler import MultiLabelSampler
+from lito_icl.multilabel.saving import load, save
+from lito_icl.multilabel.training import Training, embed, predict, resample
 from lito_icl.multilabel.validation import tune_thresholds, validation_mask
 from lito_icl.progress import progress_bar
-
-if TYPE_CHECKING:
-    from lito_icl.multilabel.encoder import FrozenEncoder, StateStore, Tokens
 
 # Prediction stores this many texts' states at a time.
 TEXTS_PER_PASS = 512
@@ -133,8 +142,6 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each label's probability, in shape (texts, labels)."""
         check_is_fitted(self)
-        from lito_icl.multilabel.training import predict
-
         return self._in_passes(
             self.encoder_, check_texts(X), lambda store, texts: predict(self.network_, store, texts)
         )
@@ -156,22 +163,16 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         """The frozen view of each text, before standardising. Needs no `fit`."""
         texts = check_texts(X)
         encoder = self.encoder_ if hasattr(self, "encoder_") else self._load_encoder()
-        from lito_icl.multilabel.training import embed
-
         return self._in_passes(encoder, texts, embed)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Save the trained weights and the settings. The frozen blocks are saved by name only."""
         check_is_fitted(self)
-        from lito_icl.multilabel.saving import save
-
         save(self, folder, overwrite)
 
     @classmethod
     def load(cls, folder: str | Path, **settings: Any) -> Self:
         """Load a saved classifier. Keywords set its parameters, such as `device` or `model`."""
-        from lito_icl.multilabel.saving import load
-
         return load(cls, folder, settings)
 
     @property
@@ -206,30 +207,21 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
             return self.sampler
         return MLSMOTE(random_state=self.random_state) if minority_bags(labels) else None
 
-    def _load_encoder(self) -> "FrozenEncoder":
+    def _load_encoder(self) -> FrozenEncoder:
         require("local", "torch", "transformers")
-        from lito_icl.multilabel.encoder import FrozenEncoder
-
         return FrozenEncoder(str(self.model), self.progress)
 
-    def _open_store(self, encoder: "FrozenEncoder") -> "closing[StateStore]":
-        from lito_icl.backend.devices import pick_device
-        from lito_icl.multilabel.encoder import StateStore
-
+    def _open_store(self, encoder: FrozenEncoder) -> closing[StateStore]:
         return closing(StateStore(encoder, pick_device(self.device), self.cache_dir))
 
     def _train(
         self,
-        store: "StateStore",
+        store: StateStore,
         tokens: np.ndarray,
         labels: np.ndarray,
         held: np.ndarray,
         seed: int,
     ) -> None:
-        from lito_icl.backend.devices import seeded
-        from lito_icl.multilabel.network import MultiViewNetwork
-        from lito_icl.multilabel.training import Training, embed, resample
-
         texts = tokens[~held].tolist()
         embeddings = embed(store, texts)
         scaler = StandardScaler(copy=False).fit(embeddings)
@@ -251,9 +243,9 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     def _in_passes(
         self,
-        encoder: "FrozenEncoder",
+        encoder: FrozenEncoder,
         texts: list[str],
-        function: Callable[["StateStore", list["Tokens"]], np.ndarray],
+        function: Callable[[StateStore, list[Tokens]], np.ndarray],
     ) -> np.ndarray:
         """One result per text. Sorting by length first keeps padding out of every pass."""
         tokens = encoder.tokenise(texts)

@@ -1,9 +1,13 @@
 """Pictures of a multi-label data set before and after resampling."""
 
+__lazy_modules__ = ["matplotlib", "matplotlib.figure"]
+
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import pyplot
+from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.decomposition import PCA
@@ -14,15 +18,12 @@ from lito_icl.extras import require
 from lito_icl.multilabel.inputs import check_count, check_features, check_labels
 from lito_icl.multilabel.measures import label_counts
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 GREY, BLUE, ORANGE = "#c8c8c8", "#0072b2", "#d55e00"
 DEFAULT_LABELS = 6
 PCA_WIDTH = 50
 
 
-def plot_label_counts(Y: Any, Y_resampled: Any) -> "Figure":
+def plot_label_counts(Y: Any, Y_resampled: Any) -> Figure:
     """Bars of the rows per label before and after resampling, commonest label first."""
     counts = label_counts(Y, Y_resampled).sort_values("before", kind="stable")
     figure = _new_figure(7, 1 + 0.35 * len(counts))
@@ -45,7 +46,7 @@ def plot_tsne(
     labels: Sequence[Any] | None = None,
     max_points: int = 2000,
     random_state: Any = 0,
-) -> "Figure":
+) -> Figure:
     """Resample, and show each label before and after on one shared t-SNE map.
 
     Parameters
@@ -112,8 +113,6 @@ def _tsne(points: Any, random_state: Any) -> np.ndarray:
     return tsne.fit_transform(points)
 
 
-def _new_figure(width: float, height: float) -> "Figure":
+def _new_figure(width: float, height: float) -> Figure:
     require("plots", "matplotlib")
-    from matplotlib import pyplot
-
     return pyplot.figure(figsize=(width, height), layout="constrained")

@@ -1,13 +1,17 @@
 """A fitted classifier as a saved folder, and back."""
 
+__lazy_modules__ = ["lito_icl.multilabel.network", "torch"]
+
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from lito_icl.multilabel.mlsol import MLSOL
+from lito_icl.multilabel.network import MultiViewNetwork
 from lito_icl.multilabel.oversampling import MLSMOTE, PerLabelSMOTE
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.undersampling import MLTL, MLeNN
@@ -49,10 +53,6 @@ def load(kind: type, folder: str | Path, overrides: dict[str, Any]) -> Any:
             f"The weights of {encoder.name!r} are not those {folder} was trained on. "
             "Pass the original as load(folder, model=...)."
         )
-    import torch
-
-    from lito_icl.multilabel.network import MultiViewNetwork
-
     classifier.encoder_ = encoder
     classifier.labels_ = pd.Index(settings["labels"], dtype=object).to_numpy()
     classifier.history_ = pd.DataFrame(settings["history"]).set_index("epoch")
