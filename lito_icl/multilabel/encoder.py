@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, DistilBertModel
 
 from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.errors import warn
@@ -25,17 +25,15 @@ Tokens = bytes
 BYTES_PER_TOKEN = 4
 
 
-class HeadlessDistilBert(DistilBertModel):
-    """Loads a checkpoint without reporting its task head, which is of no use here."""
-
-    _keys_to_ignore_on_load_unexpected = ("^vocab_", "classifier", "^qa_outputs")  # type: ignore[assignment]
-
-    @classmethod
-    def from_pretrained(cls, name: str, **options: Any) -> Any:  # type: ignore[override]
-        """Another architecture would load too, with random weights."""
-        if (kind := AutoConfig.from_pretrained(name, **options).model_type) != "distilbert":
-            raise ValueError(f"model must be a DistilBERT, but {name!r} is a {kind}.")
-        return super().from_pretrained(name, **options)
+class HeadlessDistilBert:
+    @staticmethod
+    def from_pretrained(name: str, **options: Any) -> Any:
+        """Loaded with its task head, which transformers would otherwise report as left over."""
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        if config.model_type != "distilbert":  # it would load too, with random weights
+            raise ValueError(f"model must be a DistilBERT, but {name!r} is a {config.model_type}.")
+        kind = getattr(transformers, "".join(config.architectures or []), transformers.AutoModel)
+        return kind.from_pretrained(name, **options).base_model
 
 
 class FrozenEncoder:
