@@ -1,4 +1,4 @@
-"""The classifiers that judge whether new rows helped."""
+"""The classifiers that show whether new rows helped."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -16,9 +16,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sklearn.decomposition import PCA
 from umap import UMAP
 
+from lito_icl.evaluation.comparison import NONE, REPEATED, SMOTE, THRESHOLD, WEIGHTS
 from lito_icl.evaluation.fold import Rows
 from lito_icl.evaluation.measures import BRIER, MEASURES
-from lito_icl.evaluation.trial import NONE, REPEATED, SMOTE, THRESHOLD, WEIGHTS
 from lito_icl.extras import require
 from lito_icl.sampling.report import Report
 from lito_icl.table import Category, Column

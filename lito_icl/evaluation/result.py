@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from sklearn.metrics import mutual_info_score
 
 import lito_icl.evaluation.plots as plots
+from lito_icl.evaluation.comparison import BASELINES, NONE, Findings
 from lito_icl.evaluation.measures import BRIER, MEASURES, RECALLS, Interval, interval
 from lito_icl.evaluation.page import render
 from lito_icl.evaluation.quality import QUALITIES
-from lito_icl.evaluation.trial import BASELINES, NONE, Findings
 from lito_icl.evaluation.verdict import Evidence
 from lito_icl.extras import require
 from lito_icl.sampling.report import Report
@@ -73,8 +73,8 @@ class Evaluation:
             first.example.removed, columns=["method", "class", "trait", "accepted", "rejected"]
         )
         self.reports = {name: _total([f.reports[name] for f in findings]) for name in first.reports}
-        chance = [100 / found.classes_tested for found in findings]
-        evidence = Evidence(self._by_split, chance, overlap, counts, candidates)
+        guessing = [100 / found.classes_tested for found in findings]
+        evidence = Evidence(self._by_split, guessing, overlap, counts, candidates)
         self.outcome, self.verdict, self.best = evidence.verdict()
 
     def intervals(self) -> pd.DataFrame:

@@ -16,10 +16,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from lito_icl.backend import Paid
 from lito_icl.errors import KindError, LITOWarning, ShortfallError
 from lito_icl.evaluation.classifiers import choose_classifiers
+from lito_icl.evaluation.comparison import BASELINES, Comparison, Findings
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
 from lito_icl.evaluation.splits import Split, linked, make_splits
-from lito_icl.evaluation.trial import BASELINES, Findings, Trial
 from lito_icl.progress import progress_bar
 from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import parts, seeded
@@ -202,21 +202,23 @@ class _Study:
             fold = Fold(
                 *self._rows(train), self._kinds(self.kinds), self.seed + number, self.native
             )
-            trial = Trial(fold, fold.rows(*self._rows(test)), self.classifiers, self.largest)
+            comparison = Comparison(
+                fold, fold.rows(*self._rows(test)), self.classifiers, self.largest
+            )
             if number == 0:
-                trial.keep_example()
+                comparison.keep_example()
             # The baselines first, so that a classifier that cannot run costs no request.
-            trial.run_baselines(None if self.groups is None else self.groups[train])
+            comparison.run_baselines(None if self.groups is None else self.groups[train])
             for name, template in self.samplers.items():
                 sampler = seeded(template, fold.seed)
                 for part in parts(sampler, LITO):
                     part.set_params(progress=False, kinds=self._kinds(part.kinds))
                 try:
-                    trial.run_sampler(name, sampler, self.methods[name])
+                    comparison.run_sampler(name, sampler, self.methods[name])
                 except ShortfallError as error:
                     error.args = (f"{name} fell short in split {number + 1}. {error}",)
                     raise
-        return trial.findings
+        return comparison.findings
 
     def _kinds(self, given: Mapping[Any, str] | None) -> dict[Any, str]:
         return {**self.group_kinds, **(given or {})}

@@ -27,9 +27,12 @@ def tune_weights(fold: Fold, classifier: Any, groups: np.ndarray | None) -> np.n
             probabilities.append(fold.probabilities(fold.fit(classifier, real[train]), real[test]))
     if not truths:
         return rarity
-    truth, chance = np.concatenate(truths), np.concatenate(probabilities)
+    truth, predicted = np.concatenate(truths), np.concatenate(probabilities)
     scores = np.array(
-        [sum(decision_scores(truth, (chance * rarity**power).argmax(axis=1))) for power in POWERS]
+        [
+            sum(decision_scores(truth, (predicted * rarity**power).argmax(axis=1)))
+            for power in POWERS
+        ]
     )
     best = POWERS[scores == scores.max()]
     return rarity ** best[len(best) // 2]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from lito_icl.evaluation.comparison import NONE, REPEATED, SMOTE, THRESHOLD, WEIGHTS
 from lito_icl.evaluation.measures import BALANCED, F1, PRECISION, Interval, interval
-from lito_icl.evaluation.trial import NONE, REPEATED, SMOTE, THRESHOLD, WEIGHTS
 
 OUTCOMES = ("helped", "threshold", "too few", "no gain", "harmed")  # from best to worst
 FEWEST_ROWS = 10  # outside the largest class
@@ -26,7 +26,7 @@ class Evidence:
     """What the verdict rests on."""
 
     scores: pd.DataFrame  # the measures, by method and split
-    chance: list[float]  # by split, the most balanced accuracy that guessing gives
+    guessing: list[float]  # by split, the most balanced accuracy that guessing gives
     overlap: float  # test rows over training rows
     counts: pd.Series  # rows by class
     candidates: list[str]
@@ -35,10 +35,10 @@ class Evidence:
         """About the candidate that comes out best."""
         precision = self.scores[PRECISION].groupby("method").mean()
         ranked = sorted(self.candidates, key=lambda method: -precision[method])
-        verdicts = [Verdict(*self._judge(method), method) for method in ranked]
+        verdicts = [Verdict(*self._outcome(method), method) for method in ranked]
         return min(verdicts, key=lambda verdict: OUTCOMES.index(verdict.outcome))
 
-    def _judge(self, method: str) -> tuple[str, str]:
+    def _outcome(self, method: str) -> tuple[str, str]:
         rare = self.counts.sum() - self.counts.max()
         if rare < FEWEST_ROWS:
             return "too few", f"With {rare} minority rows there are too few to tell."
@@ -53,7 +53,7 @@ class Evidence:
             return "harmed", f"{method} did harm: {change}, so train on the real rows alone."
         gain, lead = (self._lead(method, rival, F1, BALANCED) for rival in (NONE, THRESHOLD))
         # Macro F1 rises even when a classifier that knows nothing guesses rare classes more often.
-        skill = self._interval(self.scores.loc[method, BALANCED] - self.chance)
+        skill = self._interval(self.scores.loc[method, BALANCED] - self.guessing)
         if gain.low > 0 and skill.low > 0:
             if lead.low > 0:
                 return "helped", (

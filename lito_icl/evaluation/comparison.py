@@ -44,7 +44,7 @@ class Findings:
 
 
 @dataclass
-class Trial:
+class Comparison:
     fold: Fold
     test: Rows
     classifiers: dict[str, Any]
@@ -116,5 +116,5 @@ def _pictured(rows: Rows) -> Rows:
 
 def _shuffled_ranks(rows: Rows) -> np.ndarray:
     """0, 1, ... within each class, in a fixed random order."""
-    lots = pd.Series(np.random.default_rng(0).random(len(rows)))
-    return lots.groupby(rows.labels).rank(method="first").to_numpy() - 1
+    draws = pd.Series(np.random.default_rng(0).random(len(rows)))
+    return draws.groupby(rows.labels).rank(method="first").to_numpy() - 1
