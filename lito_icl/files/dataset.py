@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype, is_string_dtype
 
 from lito_icl.files.formats import format_of
 from lito_icl.files.table_file import Reading, TableFile
+from lito_icl.table.inputs import check_labels
 from lito_icl.table.schema import find_name
 from lito_icl.table.signature import MARKER
 from lito_icl.table.spelling.texts import folded, is_blank, kinds_by_decimal_mark
@@ -138,22 +139,13 @@ def _check_labels(labels: pd.Series) -> None:
     classes = labels.dropna().drop_duplicates()
     stated = classes[~is_blank(classes)].astype(str)
     numeric = len(stated) > 1 and all(map(NUMBER.fullmatch, stated))
-    missing = is_blank(labels) if numeric else labels.isna()
-    if missing.any():
-        raise ValueError(
-            f"{labels.name!r} has no class on line {missing.idxmax()} "
-            f"({missing.sum():,} in all). Remove or label such rows."
-        )
+    read = (lambda text: float(text.replace(",", "."))) if numeric else folded
+    meanings = {c: read(str(c)) for c in (classes.loc[stated.index] if numeric else classes)}
+    check_labels(labels.astype(object).map(meanings), repr(labels.name), "line")
     seen: dict[Any, Any] = {}
     for line, label in classes.items():
-        meaning = float(str(label).replace(",", ".")) if numeric else folded(str(label))
-        if isinstance(meaning, float) and not meaning.is_integer():
+        if (first := seen.setdefault(meanings[label], label)) != label:
             raise ValueError(
-                f"{labels.name!r} is continuous ({label} on line {line}), and oversampling "
-                "needs classes."
-            )
-        if seen.setdefault(meaning, label) != label:
-            raise ValueError(
-                f"{labels.name!r} has both {seen[meaning]!r} and, on line {line}, {label!r}. "
+                f"{labels.name!r} has both {first!r} and, on line {line}, {label!r}. "
                 "Spell each class one way, and different classes differently."
             )

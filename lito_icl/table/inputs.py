@@ -78,16 +78,23 @@ def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
     return frame, labels, containers
 
 
-def _check_classes(labels: pd.Series) -> None:
-    classes = labels.dropna().drop_duplicates().tolist()
+def check_labels(labels: pd.Series, name: str = "y", place: str = "row") -> None:
+    """Refuse gaps and measurements. The index counts in `place`."""
+    classes = labels.dropna().drop_duplicates()
     blanks = [value for value in classes if isinstance(value, str) and not value.strip()]
-    if missing := int(labels.isna().sum() + (labels.isin(blanks).sum() if blanks else 0)):
-        raise ValueError(f"y is missing in {missing:,} rows. Drop or label them.")
-    if len({isinstance(value, str) for value in classes}) > 1:
-        raise ValueError(f"y mixes text and other labels, such as {classes[:5]}. Use one type.")
+    if (missing := labels.isna() | (labels.isin(blanks) if blanks else False)).any():
+        where = f"{place} {missing.idxmax()} ({missing.sum():,} in all)"
+        raise ValueError(f"{name} is missing in {where}. Drop or label them.")
     fractions = any(isinstance(value, float) and not value.is_integer() for value in classes)
     if fractions and not isinstance(labels.dtype, pd.CategoricalDtype):
-        raise ValueError("Unknown label type: y is continuous, and oversampling needs classes.")
+        raise ValueError(f"Unknown label type: {name} is continuous; oversampling needs classes.")
+
+
+def _check_classes(labels: pd.Series) -> None:
+    check_labels(labels)
+    classes = labels.drop_duplicates().tolist()
+    if len({isinstance(value, str) for value in classes}) > 1:
+        raise ValueError(f"y mixes text and other labels, such as {classes[:5]}. Use one type.")
     if len(classes) > (limit := min(MAX_CLASSES, max(FEW_CLASSES, len(labels) // 2))):
         raise ValueError(
             f"y has {len(classes):,} classes in {len(labels):,} rows; the limit is {limit}. "
