@@ -152,6 +152,8 @@ class ChatServer:
     `faults` are applied in turn, each to the first arrival of one request; None is no fault.
     `context` is the window in tokens, `refuses` are parameters that get a 400, and `intercept`
     takes a request and may return (status, body, headers) to send instead of the answer.
+    `pages` has the JSON, or a function that gives it, for other paths, which `visited` records.
+    `drip` is the pause in seconds after each byte of a response.
     """
 
     def __init__(
@@ -163,7 +165,10 @@ class ChatServer:
         intercept=None,
         count=count_tokens,
         model=StandIn,
+        pages=None,
+        drip=0.0,
     ):
+        self.pages, self.visited, self.drip = pages or {}, [], drip
         self.latency, self.faults, self.context, self.refuses = latency, faults, context, refuses
         self.intercept, self.count, self.model = intercept, count, model
         self.requests, self.headers, self.injected = [], [], []
@@ -279,16 +284,34 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        chat = self.server.chat
+        chat.visited.append(self.path)
+        page = chat.pages.get(self.path)
+        self.answer(404 if page is None else 200, page() if callable(page) else page or {}, {})
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status, body, headers = self.server.chat.respond(request, self.headers)
+        if self.path.partition("?")[0].endswith("/chat/completions"):
+            self.answer(*self.server.chat.respond(request, self.headers))
+        else:
+            self.do_GET()
+
+    def answer(self, status, body, headers):
         kind = "text/html" if isinstance(body, str) else "application/json"
         content = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": kind, **headers}.items():
             self.send_header(name, value)
-        self.send_header("Content-Length", str(len(content)))
+        if "Content-Length" in headers:  # a promise of more than comes
+            self.close_connection = True
+        else:
+            self.send_header("Content-Length", str(len(content)))
         self.end_headers()
+        chat = self.server.chat
+        while chat.drip and content and not chat._closing.wait(chat.drip):
+            self.wfile.write(content[:1])
+            content = content[1:]
         self.wfile.write(content)
 
     def log_message(self, *arguments):

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from lito_icl.backend import Paid
+from lito_icl.backend.budget import Budget, budget_file, run_on_budget
 from lito_icl.errors import KindError, LITOWarning, ShortfallError
 from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.comparison import BASELINES, Comparison, Findings
@@ -139,8 +140,8 @@ def evaluate(
     if cost := study.cost(splits):
         on_cost(cost)
     findings = []
-    with progress_bar("Evaluating", len(splits), "split", progress) as bar:
-        tasks = (delayed(study.run)(number, split) for number, split in enumerate(splits))
+    with progress_bar("Evaluating", len(splits), "split", progress) as bar, budget_file() as file:
+        tasks = (delayed(run_on_budget)(file, study.run, *task) for task in enumerate(splits))
         for found in Parallel(n_jobs, return_as="generator")(tasks):
             findings.append(found)
             bar.update()
@@ -191,6 +192,7 @@ class _Study:
             ]
         if not estimates:
             return None
+        Budget().expect(*estimates)
         requests, tokens, dollars = np.sum([(e.requests, e.tokens, e.cost) for e in estimates], 0)
         return Cost(len(splits), int(requests), int(tokens), float(dollars))
 

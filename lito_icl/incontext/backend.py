@@ -8,8 +8,10 @@ from sklearn.base import BaseEstimator, clone
 from lito_icl.backend import Job
 from lito_icl.errors import BackendError
 from lito_icl.incontext.client.cache import ReplyCache
+from lito_icl.incontext.client.servers import HOSTED
 from lito_icl.incontext.estimate import Estimate, estimate_job
 from lito_icl.incontext.model import ChatModel
+from lito_icl.incontext.prompting.planner import TooLargeError
 from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table
 
@@ -34,14 +36,15 @@ class OpenAIBackend(Settings, BaseEstimator):
     client_factory : callable, default=None
         Returns your own ``openai.OpenAI`` or ``AzureOpenAI``, in place of the two above.
     context_tokens : int, default=None
-        The window for a prompt and its reply. None is that of a known OpenAI model, 16,384 for
-        another of OpenAI's and 4,096 on any other server.
+        The window for a prompt and its reply. None is what genai-prices lists or the server
+        states; failing both, 128,000 at the large vendors and 4,096 elsewhere.
     max_total_tokens : int, default=5_000_000
-        The most that a fitted sampler may use. A job estimated above it is refused.
+        The most that a fitted sampler, an evaluation or a comparison may use in all. A job
+        estimated above it is refused.
     max_real_rows : int, default=None
         The most distinct real rows that may be sent, as examples or to be converted.
     prices : (float, float), default=None
-        US dollars for a million input and output tokens. None is known for a few models.
+        US dollars for a million input and output tokens. None takes them from genai-prices.
     examples_per_class : int, default=30
         The most real rows of a class in one prompt.
     rows_per_request : int, default=50
@@ -65,7 +68,7 @@ class OpenAIBackend(Settings, BaseEstimator):
     concurrency : int, default=8
         The most requests in flight.
     timeout : float, default=120
-        Seconds to wait for one reply before trying again.
+        Seconds to wait for the whole of one reply before trying again.
     cache : bool, default=True
         Whether replies are kept on disk, so that a repeated or resumed run is free.
     cache_dir : str or Path, default=None
@@ -73,16 +76,24 @@ class OpenAIBackend(Settings, BaseEstimator):
     """
 
     def fit(self, table: Table, job: Job) -> ChatModel:
-        """Sends nothing. Refuses a job that has no key, cannot fit or would pass the cap."""
+        """Sends no data. Refuses a job that has no key, cannot fit or would pass the cap."""
         model = self.prepare(table, job, connect=True)
         estimate = estimate_job(model)
         if estimate.tokens > self.max_total_tokens:
             raise BackendError(str(estimate))
+        model.budget.expect(estimate)
         return model
 
     def estimate(self, table: Table, job: Job) -> Estimate:
         """What the job would send and cost. Needs no key and no network."""
-        return estimate_job(self.prepare(table, job))
+        model = self.prepare(table, job)
+        try:
+            return estimate_job(model)
+        except TooLargeError:
+            if self.context_tokens or not model.endpoint.server.asked:
+                raise
+        model.planner.context = HOSTED.context_tokens  # only the run can ask for the real window
+        return estimate_job(model)
 
     def prepare(self, table: Table, job: Job, connect: bool = False) -> ChatModel:
         """A model with a checked copy of these settings, whatever the job's size."""

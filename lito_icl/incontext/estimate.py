@@ -99,7 +99,7 @@ def estimate_job(model: ChatModel) -> Estimate:
         requests=requests,
         prompt_tokens=prompt_tokens,
         completion_tokens=completion_tokens,
-        cost=model.endpoint.facts.cost(total) if requests else 0.0,
+        cost=model.endpoint.cost(total, requests) if requests else 0.0,
         columns=[*table.schema.names, table.schema.label.name] if requests else [],
         real_rows=len(model.shareable) if requests else 0,
         acceptance=acceptance,

@@ -52,6 +52,7 @@ class Prompt:
     expected_reply_tokens: int
     max_reply_tokens: int
     size: int  # of the prompt and the longest reply, with a margin for the server's tokenizer
+    reasoning_room: int = 0  # of `max_reply_tokens`
     seed: int = 0  # tells two draws of one text apart
 
     @property
@@ -71,8 +72,15 @@ class Reply:
     reasoning_tokens: int = 0
     # For each token of `text`: itself, and the log probabilities of the likeliest in its place.
     logprobs: list[tuple[str, dict[str, float]]] = field(default_factory=list)
+    service_tier: str | None = None
+    cost: float | None = None  # as the server states it
     cached: bool = False
 
     @property
     def answer(self) -> str:
         return REASONING.sub("", self.text)
+
+    def needs_room(self, prompt: Prompt) -> bool:
+        """Whether reasoning, which the prompt left no room for, used up the reply."""
+        spent = self.cut and self.reasoning_tokens > 0 and not self.answer.strip()
+        return spent and not prompt.reasoning_room

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Answer, Job
+from lito_icl.backend.budget import current_budget
 from lito_icl.errors import BackendError, warn
 from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.transport import Transport
@@ -24,8 +25,6 @@ from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_REAL, fingerprints
 
-TRUNCATED = 0.4  # a server that counts less than this share of a prompt has dropped some
-
 
 class Exchange(NamedTuple):
     prompt: Prompt
@@ -34,23 +33,25 @@ class Exchange(NamedTuple):
 
 
 class ChatModel:
-    """Nothing is sent, and no key is needed, until the first question."""
+    """Unless told to `connect`, it needs no key and no network until the first question."""
 
     patience = 20
 
     def __init__(self, settings: Settings, table: Table, job: Job, connect: bool = False) -> None:
         self.settings, self.table, self.job = settings, table, job
         self.endpoint = Endpoint(settings)
-        if connect:
-            _ = self.transport
+        self.budget, server = current_budget(), self.endpoint.server
+        if connect:  # which checks the key
+            transport = self.transport
+            server = server if settings.context_tokens else transport.server()
         count = token_counter(may_download=connect and self.endpoint.is_openai_itself)
-        self.planner = Planner(settings, table, job, self.endpoint.facts, count)
+        self.planner = Planner(settings, table, job, server, count)
         self.shareable = self.planner.examples.shareable  # the real rows that may be sent
         self._ranking: np.ndarray | None = None
 
     @cached_property
     def transport(self) -> Transport:
-        return Transport(self.settings, self.endpoint, self.endpoint.connect())
+        return Transport(self.settings, self.endpoint, self.budget)
 
     def generate(self, label: int, n: int, seed: int) -> Answer:
         return self._answer(Question.for_new_rows(n, self.table.schema.names, label), seed)
@@ -121,11 +122,6 @@ class ChatModel:
 
     def _parse(self, prompt: Prompt, reply: Reply) -> Parsed:
         question, notation = prompt.question, self.planner.notation
-        if 0 < reply.prompt_tokens < TRUNCATED * prompt.text_tokens:
-            warn(
-                f"{self.endpoint.host} counted far fewer tokens than were sent, so it may be "
-                "cutting prompts short. Set context_tokens to the server's real window."
-            )
         match question.task:
             case "generate":
                 return self._without_echoes(parse_new_rows(reply, question.label, notation))

@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
 from lito_icl.backend import Job
+from lito_icl.backend.budget import one_budget
 from lito_icl.incontext.backend import OpenAIBackend
 from lito_icl.incontext.display import Rendered, Trial
 from lito_icl.incontext.estimate import sample_question
@@ -123,6 +124,7 @@ class Workbench:
             model.transport.take_usage(),
         )
 
+    @one_budget()
     def compare(
         self,
         variants: Mapping[str, Overrides | OpenAIBackend],

@@ -1,6 +1,5 @@
 """The account of one run."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -53,9 +52,5 @@ class Report:
         if self.repeats:
             lines.append(f"{self.repeats:,} new rows repeat others: the table leaves no choice.")
         if self.usage.requests or self.usage.cached_replies:
-            cost = "at unknown prices" if math.isnan(self.cost) else f"${self.cost:.4f}"
-            lines.append(
-                f"{self.usage.requests:,} requests, {self.tokens:,} tokens, {cost}; "
-                f"{self.usage.cached_replies:,} replies came from the cache."
-            )
+            lines.append(str(self.usage))
         return "\n".join(lines)

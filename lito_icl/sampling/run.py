@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Paid, Usage, shareable_rows
+from lito_icl.backend.budget import one_budget
 from lito_icl.errors import BackendError, warn
 from lito_icl.progress import progress_bar
 from lito_icl.sampling.classifier_authenticator import ClassifierAuthenticator
@@ -107,6 +108,7 @@ class Run:
                 )
         self.table.schema.check_room(self.issued + total)
 
+    @one_budget()
     def _fit(self, wanted: dict[int, int], report: Report) -> None:
         """Fit what is not fitted yet; the authenticator first, since it may refuse the job."""
         table, models, start = self.table, self.models, time.perf_counter()

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 
 from lito_icl import LITO, OpenAIBackend
+from tests.chat_server import ChatServer
 from tests.tables import mixed_table
 
 X, y = mixed_table(common=100, rare=15)
+KEY = "sk-not/a+real-key"
+ONE_REQUEST = {"authenticate": False, "wanted": {"churn": 18}}
 AWKWARD = [
     "a, b", 'say "hi"', "two\nlines", "café", "漢字", "this is that", "?", "None", "NA", "{{ x }}",
     "<|endoftext|>", "", " padded ", "a|b", "1. first", "back\\slash", "```", "r123", "<think>",
@@ -24,6 +27,12 @@ def sampler(server, method="conditional", authenticate=True, wanted="auto", seed
         random_state=seed,
         progress=False,
     )
+
+
+def failing(*responses):
+    """A server that sends these responses first."""
+    queue = list(responses)
+    return ChatServer(intercept=lambda request: queue.pop(0) if queue else None)
 
 
 def awkward_table():

@@ -1,1 +1,1 @@
-"""From a prompt to a reply: the server, the cache and the token cap."""
+"""From a prompt to a reply: the server, the connection and the cache."""

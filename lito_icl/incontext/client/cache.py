@@ -21,19 +21,25 @@ class ReplyCache:
     def __init__(self, folder: str | Path | None) -> None:
         self.folder = Path(folder or user_cache_path("lito-icl")).expanduser() / "replies"
 
-    def fetch(self, request: Any, send: Callable[[], Reply]) -> Reply:
-        """The stored reply to `request`, or else the one from `send`, which is then stored."""
+    def fetch(
+        self, request: Any, send: Callable[[], Reply], keep: Callable[[Reply], bool]
+    ) -> Reply:
+        """The stored reply to `request`, or else the one from `send`, which is then stored.
+
+        A reply that fails `keep` is neither stored nor read back.
+        """
         key = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
         path = self.folder / f"{key}.reply"
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The processes of a parallel search ask the same questions at the same time.
         with FileLock(path.with_suffix(".reply-lock"), mode=0o600):
             with suppress(FileNotFoundError, ValueError, TypeError):
-                return replace(Reply(**json.loads(path.read_bytes())), cached=True)
-            reply = send()
-            with atomic(path) as scratch:
-                scratch.touch(0o600)
-                scratch.write_text(json.dumps(vars(reply)))
+                if keep(reply := Reply(**json.loads(path.read_bytes()))):
+                    return replace(reply, cached=True)
+            if keep(reply := send()):
+                with atomic(path) as scratch:
+                    scratch.touch(0o600)
+                    scratch.write_text(json.dumps(vars(reply)))
             return reply
 
     def clear(self) -> int:

@@ -1,114 +1,82 @@
-"""Where requests go, with which key, and what is known about the model there."""
+"""Where requests go, and what is known about the model there: its window and its prices."""
 
-__lazy_modules__ = ["openai"]
+__lazy_modules__ = ["genai_prices"]
 
+import ipaddress
 import math
 import os
-import re
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-import openai
+import genai_prices
 
-from lito_icl.errors import BackendError
+from lito_icl.incontext.client import servers
 from lito_icl.incontext.messages import Reply
 from lito_icl.incontext.settings import Settings
-
-OPENAI_URL = "https://api.openai.com/v1"
-NO_KEY = "no-key"  # the SDK demands a key even where the server does not
-CONNECT_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class ModelFacts:
-    """Prices are US dollars for a million tokens. The defaults suit an unknown local model."""
-
-    input_price: float = math.nan
-    cached_price: float = math.nan
-    output_price: float = math.nan
-    context_tokens: int = 4096
-    margin: float = 1.4  # other tokenizers take more tokens for a table than OpenAI's
-    explicit_cache: bool = False  # caches a prefix where told to, at 1.25 times the input price
-
-    def cost(self, reply: Reply) -> float:
-        surcharge = 0.25 * reply.cache_write_tokens if self.explicit_cache else 0
-        fresh = reply.prompt_tokens - reply.cache_read_tokens + surcharge
-        return (
-            fresh * self.input_price
-            + reply.cache_read_tokens * self.cached_price
-            + reply.completion_tokens * self.output_price
-        ) / 1e6
-
-
-# As of January 2027. The Lunas' windows are larger, but may cost more beyond 272,000 tokens.
-OPENAI_MODELS = {
-    "gpt-6-luna": ModelFacts(0.10, 0.01, 0.50, 272_000, 1.1, explicit_cache=True),
-    "gpt-5.6-luna": ModelFacts(0.20, 0.02, 1.20, 272_000, 1.1, explicit_cache=True),
-    "gpt-5.4-mini": ModelFacts(0.75, 0.075, 4.50, 272_000, 1.1),
-    "gpt-5.4-nano": ModelFacts(0.20, 0.02, 1.25, 272_000, 1.1),
-}
-OTHER_OPENAI_MODEL = ModelFacts(context_tokens=16_384, margin=1.1)
 
 
 class Endpoint:
     """Making one sends nothing and needs no key."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._own_client = settings.client_factory() if settings.client_factory else None
-        url = self._own_client.base_url if self._own_client else settings.base_url
-        self.url = str(url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
+        self._settings, model = settings, settings.model
+        self.own_client = settings.client_factory() if settings.client_factory else None
+        url = self.own_client.base_url if self.own_client else settings.base_url
+        self.url = str(url or os.environ.get("OPENAI_BASE_URL") or servers.OPENAI_URL).rstrip("/")
         parts = urlsplit(self.url)
         self.host = parts.netloc.rpartition("@")[2]
-        if parts.scheme not in ("http", "https") or not self.host:
+        if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("base_url must be a URL such as 'http://localhost:11434/v1'.")
-        if settings.base_url and (parts.username or parts.password or parts.query):
+        if settings.base_url and ("@" in self.url or parts.query):
             raise ValueError("base_url must hold no credentials or query. Use api_key_env.")
-        self.is_openai_itself = parts.hostname == urlsplit(OPENAI_URL).hostname
-        undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", settings.model)
+        self.is_local, self.server = _is_local(parts.hostname), servers.by_host(parts.hostname)
+        self.is_openai_itself = self.server is servers.OPENAI
+        self.takes_openai_key = self.server.priced_as == servers.OPENAI_URL
         # On another server a model's name proves nothing, but OPENAI_BASE_URL may be a proxy.
-        self.serves_openai = self.is_openai_itself or (url is None and undated in OPENAI_MODELS)
-        self.facts = ModelFacts()
-        if self.serves_openai:
-            self.facts = OPENAI_MODELS.get(undated, OTHER_OPENAI_MODEL)
-        if settings.prices is not None:
-            prompt, reply = settings.prices
-            self.facts = replace(
-                self.facts, input_price=prompt, cached_price=prompt, output_price=reply
-            )
+        if url is None and servers.PROXIED_MODELS.fullmatch(model):
+            self.server = replace(servers.OPENAI, surcharge=self.server.surcharge)
+        if not self.url.endswith("/v1"):  # as it does on every server that states its window
+            self.server = replace(self.server, asked=False)
+        native = self.server.limit_name == servers.OPENAI.limit_name
+        self.explicit_cache = native and bool(servers.EXPLICIT_CACHE_MODELS.fullmatch(model))
+        with suppress(LookupError):
+            if window := self._listing(Reply()).model.context_window:
+                window = min(window, servers.MOST_CONTEXT)
+                self.server = replace(self.server, context_tokens=window, asked=False)
 
-    def connect(self) -> Any:
-        """A client that does not retry by itself."""
-        seconds = self._settings.timeout
-        timeout = openai.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
-        if self._own_client:
-            return self._own_client.with_options(max_retries=0, timeout=timeout)
-        key = self._key()
-        headers: dict[str, Any] = {}
-        if self._settings.base_url and not self.is_openai_itself:
-            headers = dict.fromkeys(_account_headers(), openai.omit)
-            headers["Authorization"] = f"Bearer {key}"
-        return openai.OpenAI(
-            api_key=key, base_url=self.url, max_retries=0, timeout=timeout, default_headers=headers
+    def cost(self, reply: Reply, requests: int = 1) -> float:
+        """In US dollars, or NaN. `reply` has the counts of so many `requests` together."""
+        if prices := self._settings.prices:
+            return (reply.prompt_tokens * prices[0] + reply.completion_tokens * prices[1]) / 1e6
+        if self.server.reports_cost and reply.cost is not None:
+            return reply.cost
+        with suppress(LookupError, ValueError):
+            return (
+                requests * float(self._listing(reply, requests).total_price) * self.server.surcharge
+            )
+        return math.nan
+
+    def _listing(self, reply: Reply, requests: int = 1) -> Any:
+        """From the prices that ship with the package, which rise with a request's length."""
+        tier = reply.service_tier or (self._settings.request_options or {}).get("service_tier")
+        usage = genai_prices.Usage(
+            input_tokens=reply.prompt_tokens / requests,
+            cache_read_tokens=reply.cache_read_tokens,
+            cache_write_tokens=reply.cache_write_tokens,
+            output_tokens=reply.completion_tokens / requests,
+        )
+        return genai_prices.calc_price(
+            usage,
+            self._settings.model,
+            provider_api_url=self.server.priced_as or self.url,
+            price_context={"service_tier": tier} if tier else None,
         )
 
-    def _key(self) -> str:
-        named = self._settings.api_key_env
-        variable = named or (None if self._settings.base_url else "OPENAI_API_KEY")
-        key = os.environ.get(variable, "").strip() if variable else ""
-        if not key and (named or self.is_openai_itself):
-            raise BackendError(
-                f"{self.host} needs a key. "
-                + (f"Set the environment variable {variable}." if variable else "Set api_key_env.")
-            )
-        if not (key.isascii() and key.isprintable()):
-            raise BackendError(f"{variable} holds characters that no key has.")
-        return key or NO_KEY
 
-
-def _account_headers() -> list[str]:
-    """The headers that the SDK fills from the environment, whichever server it talks to."""
-    custom = re.findall(r"(?m)^\s*(\S+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
-    names = ["OpenAI-Organization", "OpenAI-Project", *custom]
-    return [name for name in names if name.lower() != "authorization"]
+def _is_local(host: str) -> bool:
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host)
+        return address.is_loopback or address.is_unspecified
+    return host.removesuffix(".").rpartition(".")[2] == "localhost"

@@ -4,24 +4,27 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from typing import Any
 
-import openai
 import tenacity
 
 from lito_icl.backend import Usage
+from lito_icl.backend.budget import Budget
 from lito_icl.errors import BackendError
 from lito_icl.incontext.client.cache import ReplyCache
+from lito_icl.incontext.client.connection import Connection
 from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.responses import (
     ContextOverflowError,
     FatalError,
+    NotSentError,
     RefusedParameterError,
     TransientError,
     diagnose,
     read_reply,
 )
-from lito_icl.incontext.client.spending import TokenCap
+from lito_icl.incontext.client.servers import Server, as_told, was_cut
 from lito_icl.incontext.messages import Prompt, Reply
 from lito_icl.incontext.settings import Settings
 from lito_icl.progress import progress_bar
@@ -30,7 +33,6 @@ ATTEMPTS, RATE_LIMITED_ATTEMPTS = 6, 12
 LONGEST_WAIT = 300  # seconds
 BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=30)
 CACHEABLE_PREFIX = 1024  # tokens
-# Ollama reads only max_tokens, and OpenAI's reasoning models only max_completion_tokens.
 LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
 PROMPT_CACHE = ("prompt_cache_options", "prompt_cache_key", "prompt_cache_breakpoint")
 DROPPED_TOGETHER = (PROMPT_CACHE, ("logprobs", "top_logprobs"))
@@ -39,10 +41,11 @@ DROPPED_TOGETHER = (PROMPT_CACHE, ("logprobs", "top_logprobs"))
 class Transport:
     """A blocking client in threads, which works inside a running event loop too."""
 
-    def __init__(self, settings: Settings, endpoint: Endpoint, client: Any) -> None:
-        self._settings, self._endpoint, self._client = settings, endpoint, client
+    def __init__(self, settings: Settings, endpoint: Endpoint, budget: Budget) -> None:
+        self._settings, self._endpoint, self._budget = settings, endpoint, budget
+        self._connection = Connection(settings, endpoint)
+        self._options = dict(settings.request_options or {})
         self._cache = ReplyCache(settings.cache_dir) if settings.cache else None
-        self._cap = TokenCap(settings.max_total_tokens)
         self._refused: set[str] = set()
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._usage = Usage()
@@ -51,6 +54,15 @@ class Transport:
         """What was used since the last call."""
         usage, self._usage = self._usage, Usage()
         return usage
+
+    def server(self) -> Server:
+        """What is known of the server once it has been asked for its window."""
+        endpoint = self._endpoint
+        with self._lock:
+            if endpoint.server.asked:
+                model, ask = self._settings.model, self._connection.ask
+                endpoint.server = as_told(endpoint.server, model, ask)
+        return endpoint.server
 
     def send(
         self,
@@ -95,9 +107,13 @@ class Transport:
                 return retrying(self._attempt, prompt, count)
             # Keyed by what is wanted, since what a server refuses is learnt in no fixed order.
             request = [self._endpoint.url, self._settings.model, prompt.text, self._wanted(prompt)]
-            reply = self._cache.fetch(request, lambda: retrying(self._attempt, prompt, count))
+            reply = self._cache.fetch(
+                request,
+                lambda: retrying(self._attempt, prompt, count),
+                lambda reply: self._is_worth_keeping(prompt, reply),
+            )
             self._record(Usage(cached_replies=int(reply.cached)))
-            return reply
+            return self._without_keys(reply)
         except ContextOverflowError:
             return None
         except (TransientError, FatalError, OSError) as error:
@@ -116,39 +132,58 @@ class Transport:
                 self._refused.update(next((g for g in DROPPED_TOGETHER if name in g), [name]))
 
     def _post(self, prompt: Prompt, count: Callable[[str], int]) -> Reply:
-        self._cap.reserve(prompt.size)
-        spent = 0
+        server, parameters = self.server(), self._accepted(prompt)
+        self._budget.reserve(self._settings.max_total_tokens, prompt.size)
+        usage = Usage()
         try:
             if self._stopped.is_set():
                 raise CancelledError
-            parameters = self._accepted(prompt)
-            response = self._client.chat.completions.with_raw_response.create(
+            usage = self._most_usage(prompt)  # until the server says otherwise
+            status, headers, body = self._connection.complete(
                 model=self._settings.model,
                 messages=[{"role": "user", "content": _content(prompt, parameters)}],
                 extra_body=parameters,
             )
-            reply = read_reply(response.text, prompt, count)
-            spent = reply.prompt_tokens + reply.completion_tokens
-            cost = self._endpoint.facts.cost(reply)
-            self._record(Usage(1, reply.prompt_tokens, reply.completion_tokens, cost=cost))
-            return reply
-        except openai.APIStatusError as error:
-            marks = PROMPT_CACHE if "prompt_cache_options" in parameters else ()
-            outcome = diagnose(error, [*parameters, *marks])
+            if status < 300:
+                reply = self._without_keys(read_reply(body, prompt, count))
+                usage = self._usage_of(reply)
+                if was_cut(server, prompt, reply):
+                    raise ContextOverflowError
+                return reply
+            ours = parameters.keys() - self._options.keys()
+            ours |= {PROMPT_CACHE[-1]} if PROMPT_CACHE[0] in ours else set()
+            outcome = diagnose(status, headers, body, ours, parameters.keys() - ours)
             if isinstance(outcome, Reply):
                 return outcome
-            raise outcome from None
-        except openai.APIConnectionError as error:
-            # By name, since a user's own client may be built on httpx or on httpx2.
-            if type(error.__cause__).__name__ == "ReadTimeout":
-                spent = prompt.size  # the server may finish it, and charge for it
-                raise TransientError(
-                    f"No reply within timeout={self._settings.timeout} s. For a slow server, "
-                    "raise it, or lower concurrency or rows_per_request."
-                ) from None
-            raise TransientError(f"Cannot connect: {error.__cause__}") from None
+            if status < 500 and status != 408:  # turned away before any work
+                usage = Usage()
+            raise outcome
+        except NotSentError:
+            usage = Usage()
+            raise
         finally:
-            self._cap.settle(prompt.size, spent)
+            self._record(usage)
+            self._budget.settle(self._settings.max_total_tokens, prompt.size, usage.tokens)
+
+    def _usage_of(self, reply: Reply) -> Usage:
+        cost = self._endpoint.cost(reply)
+        return Usage(1, reply.prompt_tokens, reply.completion_tokens, cost=cost)
+
+    def _most_usage(self, prompt: Prompt) -> Usage:
+        longest = prompt.max_reply_tokens
+        most = Reply(prompt_tokens=prompt.size - longest, completion_tokens=longest)
+        return replace(self._usage_of(most), unconfirmed_tokens=prompt.size)
+
+    def _is_worth_keeping(self, prompt: Prompt, reply: Reply) -> bool:
+        """A repaired server must be asked again. Want of room leads to another request anyway."""
+        answers = bool(reply.answer.strip()) or reply.needs_room(prompt)
+        return answers and not was_cut(self._endpoint.server, prompt, reply)
+
+    def _without_keys(self, reply: Reply) -> Reply:
+        """Log probabilities spell a key out in pieces, and earlier versions cached keys whole."""
+        hide, spelt = self._connection.hide, "".join(token for token, _ in reply.logprobs)
+        logprobs = reply.logprobs if hide(spelt) == spelt else []
+        return replace(reply, text=hide(reply.text), logprobs=logprobs)
 
     def _wanted(self, prompt: Prompt) -> dict[str, Any]:
         drafts = prompt.question.label is not None
@@ -163,14 +198,14 @@ class Transport:
             parameters["response_format"] = {"type": "json_schema", "json_schema": strict}
         elif prompt.question.task == "authenticate":
             parameters |= {"logprobs": True, "top_logprobs": 5}
-        if self._endpoint.facts.explicit_cache:
+        if self._endpoint.explicit_cache:
             key = hashlib.sha256(prompt.prefix.encode()).hexdigest()[:32]
             parameters |= {"prompt_cache_options": {"mode": "explicit"}, "prompt_cache_key": key}
-        parameters[LIMIT_NAMES[self._endpoint.serves_openai]] = prompt.max_reply_tokens
-        return parameters | dict(self._settings.request_options or {})
+        parameters[self._endpoint.server.limit_name] = prompt.max_reply_tokens
+        return parameters | self._options
 
     def _accepted(self, prompt: Prompt) -> dict[str, Any]:
-        wanted, refused = self._wanted(prompt), self._refused.copy()
+        wanted, refused = self._wanted(prompt), self._refused - self._options.keys()
         if refused.issuperset(LIMIT_NAMES):
             raise FatalError(f"It takes neither {' nor '.join(LIMIT_NAMES)}.")
         for name, other in (LIMIT_NAMES, LIMIT_NAMES[::-1]):
@@ -188,8 +223,7 @@ class Transport:
     def _explain(self, error: Exception) -> str:
         if isinstance(error, OSError):
             return f"Cannot use the reply cache: {error}. Set cache_dir, or cache=False."
-        key = self._client.api_key
-        said = str(error).replace(key, "[key]") if key and len(key) > 7 else str(error)
+        said = self._connection.hide(str(error))
         if isinstance(error, FatalError):
             return f"{self._endpoint.host} refused the request. {said[:500]}"
         wait = getattr(error, "wait", 0)

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from lito_icl.backend import Job
-from lito_icl.incontext.client.endpoint import ModelFacts
+from lito_icl.incontext.client.servers import Server
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.prompting.examples import Examples
 from lito_icl.incontext.prompting.guide import ReplySchemas
@@ -38,13 +38,13 @@ class Planner:
         settings: Settings,
         table: Table,
         job: Job,
-        facts: ModelFacts,
+        server: Server,
         count: Callable[[str], int],
     ) -> None:
         self.table, self.count = table, count
         self.notation = notation = Notation(table)
-        self.context = settings.context_tokens or facts.context_tokens
-        self.margin = facts.margin  # the server's tokens for each that is counted here
+        self.context = settings.context_tokens or server.context_tokens
+        self.margin = server.margin  # the server's tokens for each that is counted here
         self.reasoning_tokens = 0
         self._paper, self._most_rows = settings.style == "paper", settings.rows_per_request
         per_class = PAPER_MAJORITY if self._paper else settings.examples_per_class
@@ -103,7 +103,7 @@ class Planner:
             self.margin = max(self.margin, math.ceil(10 * reply.prompt_tokens / prompt.tokens) / 10)
         if not self.reasoning_tokens and any(reply.reasoning_tokens for _, reply in answered):
             self.reasoning_tokens = min(self.context // 4, MOST_REPLY_TOKENS)
-            again += [p for p, r in answered if r.cut and not r.answer.strip()]
+            again += [p for p, r in answered if r.needs_room(p)]
         return again
 
     def _prompt(
@@ -129,7 +129,7 @@ class Planner:
         size = math.ceil(self.margin * tokens) + max_reply
         return Prompt(
             question, ids, prefix, tail, schema, sum(map(len, examples)), prefix_tokens,
-            text_tokens, tokens, math.ceil(expected), max_reply, size,
+            text_tokens, tokens, math.ceil(expected), max_reply, size, self.reasoning_tokens,
         )  # fmt: skip
 
     def _example_counts(self, question: Question, per_class: int) -> list[int]:

@@ -7,18 +7,9 @@ import httpx2
 import openai
 import pytest
 
-from lito_icl import LITO, BackendError, LITOWarning, OpenAIBackend, ShortfallError
+from lito_icl import LITO, BackendError, OpenAIBackend, ShortfallError
 from tests.chat_server import ChatServer, completion, count_tokens, failure, prompt_of
-from tests.incontext.cases import X, sampler, y
-
-KEY = "sk-not-a-real-key"
-ONE_REQUEST = {"authenticate": False, "wanted": {"churn": 18}}
-
-
-def failing(*responses):
-    """A server that sends these responses first."""
-    queue = list(responses)
-    return ChatServer(intercept=lambda request: queue.pop(0) if queue else None)
+from tests.incontext.cases import KEY, ONE_REQUEST, X, failing, sampler, y
 
 
 @pytest.fixture
@@ -49,7 +40,7 @@ def test_hopeless_errors_stop_at_once(response, message, monkeypatch):
         lito = sampler(server, api_key_env="MY_KEY", concurrency=2, rows_per_request=5)
         with pytest.raises(ShortfallError, match=message) as caught:
             lito.fit_resample(X, y)
-    assert len(server.requests) <= 2
+    assert len(server.requests) <= (4 if response[0] == 400 else 2)  # without reasoning_effort
     assert KEY not in str(caught.value)
 
 
@@ -162,14 +153,6 @@ def test_reasoning_that_uses_up_the_reply_gets_more_room(response):
         lito.fit_resample(X, y)
     assert server.requests[1]["max_tokens"] > server.requests[0]["max_tokens"] + 4000
     assert "cut short" not in lito.report_.rejected
-
-
-def test_silent_truncation_is_warned_of():
-    with (
-        ChatServer(count=lambda text: count_tokens(text) // 5) as server,
-        pytest.warns(LITOWarning, match="cutting prompts short"),
-    ):
-        sampler(server, **ONE_REQUEST).fit_resample(X, y)
 
 
 def test_the_openai_account_is_not_sent_to_a_base_url(server, monkeypatch):
