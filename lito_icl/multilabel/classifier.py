@@ -9,6 +9,7 @@ __lazy_modules__ = [
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -43,6 +44,7 @@ from lito_icl.progress import progress_bar
 TEXTS_PER_PASS = 512
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultiViewClassifier(ClassifierMixin, BaseEstimator):
     """Multi-label text classifier over two views of DistilBERT (Abobor and Josyula, 2024).
 
@@ -90,32 +92,17 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         It is not saved.
     """
 
-    def __init__(
-        self,
-        *,
-        sampler: MultiLabelSampler | Literal["auto"] | None = "auto",
-        weighted_loss: bool = False,
-        model: str | Path = "distilbert/distilbert-base-uncased",
-        epochs: int = 5,
-        batch_size: int | str = "auto",
-        learning_rate: float = 3e-4,
-        validation_fraction: float = 0.15,
-        cache_dir: str | Path | None = None,
-        device: str = "auto",
-        progress: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.sampler = sampler
-        self.weighted_loss = weighted_loss
-        self.model = model
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.cache_dir = cache_dir
-        self.device = device
-        self.progress = progress
-        self.random_state = random_state
+    sampler: MultiLabelSampler | Literal["auto"] | None = "auto"
+    weighted_loss: bool = False
+    model: str | Path = "distilbert/distilbert-base-uncased"
+    epochs: int = 5
+    batch_size: int | str = "auto"
+    learning_rate: float = 3e-4
+    validation_fraction: float = 0.15
+    cache_dir: str | Path | None = None
+    device: str = "auto"
+    progress: bool = True
+    random_state: Any = 0
 
     def fit(self, X: Any, Y: Any) -> Self:
         """Train on the texts `X` and their 0/1 label columns `Y`."""

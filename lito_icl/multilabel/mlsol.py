@@ -1,5 +1,6 @@
 """MLSOL: oversampling where labels are locally hard to learn."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_RATIO = 100
 SAFE, BORDERLINE, RARE, OUTLIER = 0.5, 0.75, np.inf, -np.inf
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLSOL(Oversampler):
     """New rows near those whose neighbours disagree with them (Liu and Tsoumakas, 2019).
 
@@ -37,16 +39,7 @@ class MLSOL(Oversampler):
         Per input row, its weight in the draw of anchors.
     """
 
-    def __init__(
-        self,
-        *,
-        k_neighbors: int = 5,
-        ratio: float = 0.3,
-        step: str = "feature",
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(k_neighbors=k_neighbors, step=step, random_state=random_state)
-        self.ratio = ratio
+    ratio: float = 0.3
 
     def _check_settings(self) -> None:
         super()._check_settings()

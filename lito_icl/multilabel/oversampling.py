@@ -1,6 +1,7 @@
 """Samplers that add rows between a row and one of its neighbours."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,13 @@ from lito_icl.multilabel.neighbours import nearest_neighbours
 from lito_icl.multilabel.sampler import MultiLabelSampler, NewRows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Oversampler(MultiLabelSampler):
     """Keeps every row and interpolates new ones."""
 
-    def __init__(
-        self, *, k_neighbors: int = 5, step: str = "feature", random_state: Any = 0
-    ) -> None:
-        self.k_neighbors = k_neighbors
-        self.step = step
-        self.random_state = random_state
+    k_neighbors: int = 5
+    step: str = "feature"
+    random_state: Any = 0
 
     def _check_settings(self) -> None:
         check_count("k_neighbors", self.k_neighbors)
@@ -96,6 +95,7 @@ class PerLabelSMOTE(BagOversampler):
         return of_anchors
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLSMOTE(BagOversampler):
     """One new row for each row of each minority label, labelled by a vote (Charte et al., 2015).
 
@@ -112,16 +112,7 @@ class MLSMOTE(BagOversampler):
     random_state : int, RandomState or None, default=0
     """
 
-    def __init__(
-        self,
-        *,
-        k_neighbors: int = 5,
-        labels: str = "ranking",
-        step: str = "feature",
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(k_neighbors=k_neighbors, step=step, random_state=random_state)
-        self.labels = labels
+    labels: str = "ranking"
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -1,6 +1,7 @@
 """Samplers that remove rows whose labels are unlike their neighbours'."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Undersampler(MultiLabelSampler):
     def _rows_to_remove(self, X: Any, Y: np.ndarray) -> np.ndarray: ...
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLeNN(Undersampler):
     """Edited nearest neighbours for label sets (Charte et al., 2014).
 
@@ -46,9 +48,8 @@ class MLeNN(Undersampler):
         Label sets A and B are unlike when |A xor B| / (|A| + |B|) is above this.
     """
 
-    def __init__(self, *, k_neighbors: int = 3, threshold: float = 0.75) -> None:
-        self.k_neighbors = k_neighbors
-        self.threshold = threshold
+    k_neighbors: int = 3
+    threshold: float = 0.75
 
     def _check_settings(self) -> None:
         check_count("k_neighbors", self.k_neighbors)
@@ -63,6 +64,7 @@ class MLeNN(Undersampler):
         return _sparing_rare_labels(Y, np.mean(unlike, axis=0) >= 0.5)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLTL(Undersampler):
     """Multi-label Tomek links (Pereira et al., 2020).
 
@@ -85,16 +87,9 @@ class MLTL(Undersampler):
         The threshold that was used.
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "undersampling",
-        threshold: float | str = "auto",
-        spare_minority: bool = True,
-    ) -> None:
-        self.mode = mode
-        self.threshold = threshold
-        self.spare_minority = spare_minority
+    mode: str = "undersampling"
+    threshold: float | str = "auto"
+    spare_minority: bool = True
 
     def _check_settings(self) -> None:
         check_choice("mode", self.mode, "undersampling", "cleaning")
