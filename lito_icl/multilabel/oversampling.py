@@ -32,6 +32,10 @@ class Oversampler(MultiLabelSampler):
         self.steps_ = new.steps
         return np.arange(len(Y)), new
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle gets shipped, and sparse steps show which words or items real rows have."""
+        return {name: v for name, v in super().__getstate__().items() if name != "steps_"}
+
     @abstractmethod
     def _new_rows(self, X: Any, Y: np.ndarray, rng: RandomState) -> NewRows: ...
 

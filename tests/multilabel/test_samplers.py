@@ -211,3 +211,14 @@ def test_polars_and_pyarrow_tables_come_back_as_they_came(library, sampler):
     for found, frame in zip(sampler.fit_resample(convert(X), convert(Y)), expected, strict=True):
         assert found.equals(convert(frame)) and found.schema == convert(frame).schema
     assert label_counts(convert(Y)).index.tolist() == list("vwxyz")
+
+
+@pytest.mark.parametrize("kind", OVERSAMPLERS)
+def test_a_pickle_does_not_tell_which_words_real_rows_have(kind):
+    Y = make_data()[1]
+    words = sparse.random(len(Y), 5000, density=0.002, format="csr", rng=0)
+    fitted = kind().fit(words, Y)
+    first = fitted.provenance_[["source", "partner"]].iloc[len(Y)].tolist()
+    assert set(fitted.steps_[0].indices) == set(words[first].indices)
+    assert fitted.steps_[0].indices.tobytes() not in pickle.dumps(fitted)
+    assert pickle.loads(pickle.dumps(fitted)).summary_.equals(fitted.summary_)
