@@ -7,8 +7,8 @@ under either style, and counts prompts and replies with tiktoken's o200k_base.
 """
 
 import argparse
-import re
 import sys
+import warnings
 
 import pandas as pd
 
@@ -24,12 +24,12 @@ def measure(split, method, style, rows, count):
     majority, minority = split.classes
     verdicts = []
 
-    class CoinJudge(StandIn):
-        def judge(self, cells):
+    class Coin(StandIn):
+        def predict(self, cells):
             verdicts.append(self.rng.random() < ACCEPTANCE)
             return str(minority if verdicts[-1] else majority), 100
 
-    with ChatServer(count=count, model=CoinJudge, context=CONTEXT) as server:
+    with ChatServer(count=count, model=Coin, context=CONTEXT) as server:
         backend = OpenAIBackend(
             base_url=server.url,
             style=style,
@@ -39,12 +39,10 @@ def measure(split, method, style, rows, count):
         )
         wanted = {minority: (split.y == minority).sum() + rows}
         sampler = LITO(backend, method=method, sampling_strategy=wanted, progress=False)
-        sampler.fit_resample(split.X, split.y)
-    examples = [
-        len(re.findall(rf"^(?!r\d{{3}},)\S+,{label}$", prompt, re.MULTILINE))
-        for prompt in server.prompts
-        for label in split.classes
-    ]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The authenticator did no better")  # it is a coin
+            sampler.fit_resample(split.X, split.y)
+    examples = (len(rows) for p in server.prompts for rows in StandIn(p, None).classes.values())
     return {
         "requests": sampler.report_.usage.requests,
         "drafts": sampler.report_.drafted,

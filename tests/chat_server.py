@@ -49,7 +49,10 @@ class StandIn:
 
     def __init__(self, prompt, rng):
         self.prompt, self.rng = prompt, rng
-        if shots := re.findall(r"Given that (.*), what is .*\nAnswer: ?(.*)", prompt):
+        self.labelled = "these cells:\n" not in prompt
+        if not self.labelled:
+            self.read_unlabelled()
+        elif shots := re.findall(r"Given that (.*), what is .*\nAnswer: ?(.*)", prompt):
             rows = [[*re.findall(rf" is ({CELL})", given), label] for given, label in shots]
             self.header, self.examples, self.asked = [], rows[:-1], {"": rows[-1][:-1]}
         else:
@@ -68,6 +71,41 @@ class StandIn:
         for row in self.examples:
             self.classes.setdefault(row[-1], []).append(row)
 
+    def read_unlabelled(self):
+        """The packaged prompts, which name a class once above its rows."""
+        preamble, _, rest = self.prompt.partition("these cells:\n")
+        label = re.search(r"^- (.*): the class", preamble, re.MULTILINE)[1]
+        header, *blocks = rest.split("\n\n")
+        self.header, self.examples, self.asked = split(f"{header},{label}"), [], {}
+        target = re.search(rf"believable one where {re.escape(label)} is (.*)\. Suit", rest)
+        for first, *lines in (block.split("\n") for block in blocks):
+            if first.startswith(lead := f"Where {label} is "):
+                self.examples += [split(f"{line},{first[len(lead) : -1]}") for line in lines]
+            elif first.endswith(f",{header}"):
+                rows = (split(line) for line in lines)
+                self.asked = {row[0]: row[1:] + ([target[1]] if target else []) for row in rows}
+        if not self.examples:
+            self.imagine(preamble.partition("\nIts classes")[2].replace(f"\n{label} is ", "\n"))
+
+    def imagine(self, classes):
+        """Examples made up from each class's summaries, or else from another's."""
+        found = re.findall(r"^(.*): .* of all rows\n((?:- .*\n)*)", classes, re.MULTILINE)
+        for label, own in found:
+            lines = (own or max(text for _, text in found)).splitlines()
+            summaries = dict(line[2:].split(": ", 1) for line in lines)
+            for _ in range(30):
+                self.examples.append([*(self.vary(summaries[n]) for n in self.header[:-1]), label])
+
+    def vary(self, summary):
+        if numbers := re.findall(r"p\d+=([^ ;]+)", summary):
+            low, high = self.rng.sample(numbers, 2)
+            if not NUMBER.fullmatch(low):
+                return low
+            decimals = len(NUMBER.fullmatch(low)[1] or "")
+            return f"{self.rng.uniform(float(low), float(high)):.{decimals}f}"
+        levels = [part.rpartition(" in ")[0] for part in summary.split("; ")]
+        return self.rng.choice([x for x in levels if x not in ("missing", "rarer values")])
+
     @staticmethod
     def is_measurement(column):
         numbers = [cell for cell in column if NUMBER.fullmatch(cell)]
@@ -81,7 +119,7 @@ class StandIn:
             rows = [self.fill(["?"] * len(self.columns) + [label]) for _ in range(int(wanted[1]))]
             if as_json:
                 return ['{"rows": [', *self.listed(self.named(row[:-1]) for row in rows), "]}"]
-            return [",".join(row) for row in rows]
+            return [",".join(row if self.labelled else row[:-1]) for row in rows]
         if "Rank the columns" in self.prompt:
             return self.rng.sample(self.header[:-1], len(self.columns))
         imputing = any("?" in cells for cells in self.asked.values())

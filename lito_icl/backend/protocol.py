@@ -23,12 +23,14 @@ Arrays = dict[str, np.ndarray]
 class Answer:
     """A model's results, indexed like the rows asked about; some may be absent or out of order.
 
-    `lost` counts the absent rows by reason.
+    `lost` counts the absent rows by reason. `controls` counts real rows that an authenticator
+    was tested on meanwhile, by their label and whether it was right.
     """
 
     rows: pd.DataFrame
     lost: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
+    controls: Counter[tuple[int, bool]] = field(default_factory=Counter)
 
     def to(self, asked: pd.DataFrame) -> pd.DataFrame:
         """The answers in the order of `asked`. A row answered twice counts as unanswered."""
@@ -50,6 +52,7 @@ class Job:
     step: int = 1
     rounds: int = 1
     progress: bool = False
+    bounds: tuple[tuple[int, float, float], ...] = ()  # column, low and high cell; NaN is open
 
 
 class Authenticator(Protocol):

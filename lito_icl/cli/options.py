@@ -142,7 +142,7 @@ class Settings:
         str | None, option(API, "What the table is about, for the model.", metavar="TEXT")
     ] = None
     max_real_rows: Annotated[
-        int | None, option(API, "The most real rows that may be sent.", metavar="N", min=1)
+        int | None, option(API, "The most real rows that may be sent.", metavar="N", min=0)
     ] = None
     templates: Annotated[
         Path | None, option(API, "A folder of your own prompt templates.", metavar="DIR")

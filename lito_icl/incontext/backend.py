@@ -42,7 +42,8 @@ class OpenAIBackend(Settings, BaseEstimator):
         The most that a fitted sampler, an evaluation or a comparison may use in all. A job
         estimated above it is refused.
     max_real_rows : int, default=None
-        The most distinct real rows that may be sent, as examples or to be converted.
+        The most distinct real rows that may be sent, as examples, controls or to be converted.
+        With 0, only names, descriptions and coarse summaries are sent.
     prices : (float, float), default=None
         US dollars for a million input and output tokens. None takes them from genai-prices.
     examples_per_class : int, default=30
@@ -103,6 +104,8 @@ class OpenAIBackend(Settings, BaseEstimator):
                 "The mixed method authenticates every real row, so it is not offered over an API. "
                 "Use the conditional or the borderline method."
             )
+        if self.max_real_rows == 0:
+            self._check_private(job)
         if self.client_factory and (self.base_url or self.api_key_env):
             raise ValueError("With client_factory, set the URL and the key on your own client.")
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
@@ -115,6 +118,20 @@ class OpenAIBackend(Settings, BaseEstimator):
         if reserved := _RESERVED.intersection(self.request_options or ()):
             raise ValueError(f"request_options cannot set {sorted(reserved)}.")
         return ChatModel(clone(self), table, job, connect)
+
+    def _check_private(self, job: Job) -> None:
+        if job.imputes:
+            raise ValueError(
+                "The borderline method sends real rows to be converted, which max_real_rows=0 "
+                "forbids. Use the conditional method."
+            )
+        if job.authenticates and not job.generates:
+            raise ValueError(
+                "Another backend's drafts can hold real cells, so with max_real_rows=0 they "
+                "cannot be sent to be authenticated. Use another authenticator."
+            )
+        if self.style == "paper":
+            raise ValueError("style='paper' shows real rows, which max_real_rows=0 forbids.")
 
     def clear_cache(self) -> int:
         """Delete every cached reply in `cache_dir`, and return how many there were."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.model import ChatModel
+from lito_icl.incontext.prompting.guide import nameable_levels
+from lito_icl.incontext.prompting.summary import FEWEST_ROWS, FEWEST_SHARING, has_levels
 from lito_icl.table import Category
 
 VALID, AUTHENTICATED = 0.9, 0.6  # assumed shares of drafts
@@ -54,12 +56,14 @@ class Estimate:
         if not self.requests:
             return f"No rows are needed, so nothing would be sent to {self.host}."
         cost = "at unknown prices (set prices)" if math.isnan(self.cost) else f"${self.cost:,.3f}"
+        sent = f"up to {self.real_rows:,} real rows, and the names, ranges and summaries"
+        if not self.real_rows:
+            sent = "no real row, extreme or rare value, only the names and coarse summaries"
         lines = [
             f"About {self.requests:,} requests to {self.model} and {self.tokens:,} tokens "
             f"({self.prompt_tokens:,} in, {self.completion_tokens:,} out), {cost}, "
             f"if {self.acceptance:.0%} of drafts are accepted.",
-            f"{self.host} would get up to {self.real_rows:,} real rows, and the names and ranges "
-            f"of these columns: {', '.join(self.columns)}.",
+            f"{self.host} would get {sent} of these columns: {', '.join(self.columns)}.",
         ]
         if self.tokens > self.max_total_tokens:
             lines.append(
@@ -77,10 +81,14 @@ def estimate_job(model: ChatModel) -> Estimate:
     attempts = drafts * (min(job.rounds, ROUNDS) if job.imputes and job.authenticates else 1)
     # Borderline also asks about the untouched source of each row that fails at first.
     untouched = min(drafts, len(model.shareable)) * job.imputes * (job.rounds > 1)
+    checked = math.ceil((attempts * VALID + untouched) * job.authenticates)
+    if drafts and job.generates:
+        _check_levels(model)
+    least = [model.planner.worthwhile(label, 1) for label in job.wanted if job.generates]
     rows_by_task = {
-        "generate": attempts * job.generates,
+        "generate": max(attempts, sum(least)) * job.generates,
         "impute": attempts * job.imputes,
-        "authenticate": (attempts * VALID + untouched) * job.authenticates,
+        "authenticate": checked + len(model.controls(checked, seed=0)[0]),
         "importance": bool(drafts) * job.ranks,
     }
     requests = prompt_tokens = completion_tokens = 0
@@ -88,9 +96,10 @@ def estimate_job(model: ChatModel) -> Estimate:
         if rows:
             prompt = _typical_prompt(model, task, math.ceil(rows))
             share = rows / len(prompt.question)
-            shared = math.ceil(share) * prompt.prefix_tokens
+            # A last request that is not full still carries the whole preamble.
+            spare = (math.ceil(share) - share) * _preamble_tokens(model, prompt)
             requests += math.ceil(share)
-            prompt_tokens += math.ceil(shared + share * (prompt.tokens - prompt.prefix_tokens))
+            prompt_tokens += math.ceil(share * prompt.tokens + spare)
             completion_tokens += math.ceil(share * prompt.expected_reply_tokens)
     total = Reply(prompt_tokens=prompt_tokens, completion_tokens=completion_tokens)
     return Estimate(
@@ -112,6 +121,8 @@ def sample_question(model: ChatModel, task: str, label: int, n: int, seed: int) 
     table, rng = model.table, np.random.default_rng(seed)
     if task == "generate":
         return Question.for_new_rows(n, table.schema.names, label)
+    if not len(model.shareable):
+        return Question.about(task, table.cells.head(1 if task == "importance" else n) * np.nan)
     positions = rng.permutation(model.shareable)
     if task == "impute":
         rows = table.cells.iloc[positions[table.labels[positions] != label][:n]]
@@ -120,10 +131,30 @@ def sample_question(model: ChatModel, task: str, label: int, n: int, seed: int) 
     return Question.about(task, table.cells.iloc[positions[: 1 if task == "importance" else n]])
 
 
+def _check_levels(model: ChatModel) -> None:
+    notation, cells = model.planner.notation, model.table.cells.to_numpy()
+    if unknown := [
+        column.name
+        for i, column in enumerate(model.table.schema.columns)
+        if has_levels(column) and not len(nameable_levels(notation, i, cells[:, i]))
+    ]:
+        raise ValueError(
+            f"With max_real_rows=0 a value is named only if {FEWEST_SHARING} rows share it, in a "
+            f"table of {FEWEST_ROWS} or more. That leaves none for {unknown}. "
+            "Set their kind to 'ignore'."
+        )
+
+
+def _preamble_tokens(model: ChatModel, prompt: Prompt) -> int:
+    return model.planner.fit(prompt.question.part(0, 1), prompt.ids[:1], turn=0).tokens
+
+
 def _typical_prompt(model: ChatModel, task: str, rows: int) -> Prompt:
     planner, rng = model.planner, np.random.default_rng(0)
     n = min(rows, planner.rows_per_request(task))
     some = sample_question(model, task, next(iter(model.job.wanted)), n, seed=0)
+    if task == "authenticate" and not len(model.shareable):  # they are only counted
+        some = Question.about(task, model.table.cells.head(n))
     repeated = np.arange(n) % len(some)
     question = Question(task, some.rows.iloc[repeated], some.mask[repeated], some.label)
     longest = question.rows.head(1).copy()

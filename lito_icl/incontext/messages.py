@@ -19,6 +19,7 @@ class Question:
     rows: pd.DataFrame
     mask: np.ndarray
     label: int | None = None
+    focus: str | None = None  # the part of the class that new rows are to come from
 
     @classmethod
     def about(cls, task: str, rows: pd.DataFrame) -> "Question":

@@ -2,8 +2,10 @@
 
 __lazy_modules__ = ["lito_icl.incontext.client.transport"]  # openai is slow to import
 
+import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,10 +18,12 @@ from lito_icl.backend.budget import current_budget
 from lito_icl.errors import BackendError, warn
 from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.transport import Transport
+from lito_icl.incontext.controls import choose_controls
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.parsing.predictions import parse_predictions
 from lito_icl.incontext.parsing.rows import Parsed, parse_imputations, parse_new_rows, parse_ranking
 from lito_icl.incontext.prompting.planner import Planner, TooLargeError
+from lito_icl.incontext.prompting.summary import common_values
 from lito_icl.incontext.prompting.tokens import token_counter
 from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table, Validator
@@ -48,19 +52,38 @@ class ChatModel:
         self.planner = Planner(settings, table, job, server, count)
         self.shareable = self.planner.examples.shareable  # the real rows that may be sent
         self._ranking: np.ndarray | None = None
+        self._written: list[np.ndarray] = []  # rows that the server wrote, of a private table
 
     @cached_property
     def transport(self) -> Transport:
         return Transport(self.settings, self.endpoint, self.budget)
 
     def generate(self, label: int, n: int, seed: int) -> Answer:
+        n = self.planner.worthwhile(label, n)
         return self._answer(Question.for_new_rows(n, self.table.schema.names, label), seed)
 
     def impute(self, rows: pd.DataFrame, mask: np.ndarray, label: int, seed: int) -> Answer:
         return self._answer(Question("impute", rows, mask, label), seed)
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
-        return self._answer(Question.about("authenticate", rows), seed)
+        """A few real rows go along as controls."""
+        controls, order = self.controls(len(rows), seed)
+        together = pd.concat([rows, self.table.cells.iloc[controls]], ignore_index=True)
+        answer = self._answer(Question.about("authenticate", together.iloc[order]), seed)
+        is_draft = answer.rows.index < len(rows)
+        drafts, tested = answer.rows[is_draft], answer.rows[~is_draft]
+        labels = self.table.labels[controls[tested.index.to_numpy(int) - len(rows)]]
+        own = tested.to_numpy()[np.arange(len(labels)), labels]
+        right = (tested.to_numpy() >= own[:, None]).sum(axis=1) == 1
+        results = Counter(zip(labels.tolist(), right.tolist(), strict=True))
+        return replace(answer, rows=drafts.set_axis(rows.index[drafts.index]), controls=results)
+
+    def controls(self, drafts: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `choose_controls`. A request about a single row has nowhere to hide one."""
+        size = self.planner.rows_per_request("authenticate")
+        requests = math.ceil(drafts / size) if size > 1 else 0
+        rng = np.random.default_rng([seed, drafts])
+        return choose_controls(self.planner.examples.pools, drafts, requests, rng)
 
     def importance(self, rows: pd.DataFrame, seed: int) -> Answer:
         """One ranking of the columns serves every row."""
@@ -76,6 +99,8 @@ class ChatModel:
 
     def ask(self, question: Question, seed: int) -> list[Exchange]:
         rng = np.random.default_rng(seed)
+        if self.planner.notation.private:
+            question = replace(question, rows=self._concealed(question.rows))
         return self.converse(self.planner.plan(question, rng), rng)
 
     def converse(self, prompts: Iterable[Prompt], rng: np.random.Generator) -> list[Exchange]:
@@ -118,19 +143,40 @@ class ChatModel:
         lost = Counter[str]()
         for prompt, reply, parsed in exchanges:
             lost += parsed.lost(len(prompt.question), reply)
-        return Answer(self.frame(question, exchanges), lost, self.transport.take_usage())
+        rows = self.frame(question, exchanges)
+        if any(exchange.prompt.question.focus for exchange in exchanges):
+            # The last rows may go unused, and must not all be of one part of the class.
+            rows = rows.sample(frac=1, random_state=seed, ignore_index=True)
+        return Answer(rows, lost, self.transport.take_usage())
 
     def _parse(self, prompt: Prompt, reply: Reply) -> Parsed:
         question, notation = prompt.question, self.planner.notation
         match question.task:
             case "generate":
-                return self._without_echoes(parse_new_rows(reply, question.label, notation))
+                parsed = parse_new_rows(reply, question.label, notation)
+                if notation.private:
+                    self._written += [line.values for line in parsed.lines.values()]
+                return self._without_echoes(parsed)
             case "impute":
                 parsed = parse_imputations(reply, question, prompt.ids, notation)
                 return self._without_echoes(parsed)
             case "authenticate":
                 return parse_predictions(reply, question, prompt.ids, notation)
         return parse_ranking(reply, notation)
+
+    def _concealed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A repair can put a real row's rare value into a draft. It is sent as missing."""
+        cells = rows.to_numpy(copy=True)
+        written = np.reshape(self._written, (-1, cells.shape[1]))
+        for column, own, rare in zip(cells.T, written.T, self._rare_values, strict=True):
+            column[np.isin(column, rare) & ~np.isin(column, own)] = np.nan
+        return self.table.schema.cells(cells, rows.index)
+
+    @cached_property
+    def _rare_values(self) -> list[np.ndarray]:
+        return [
+            np.setdiff1d(cells, common_values(cells)) for cells in self.table.cells.to_numpy().T
+        ]
 
     def _without_echoes(self, parsed: Parsed) -> Parsed:
         """The validator would miss an example that was shown, and echoed, with fewer digits."""

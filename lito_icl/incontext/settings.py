@@ -46,7 +46,7 @@ class Settings:
         "client_factory": [callable, None],
         "context_tokens": [_COUNT, None],
         "max_total_tokens": [_COUNT],
-        "max_real_rows": [_COUNT, None],
+        "max_real_rows": [Interval(Integral, 0, None, closed="left"), None],
         "prices": [tuple, list, None],
         "examples_per_class": [Interval(Integral, 1, 1000, closed="both")],
         "rows_per_request": [Interval(Integral, 1, 500, closed="both")],

@@ -93,6 +93,8 @@ class Workbench:
     ) -> Trial:
         """Send the prompt that `render` shows. `fresh` pays for a new draw, not a cached one."""
         model, question, prompt = self._plan(task, label, n, templates)
+        if task == "authenticate" and not len(model.shareable):
+            raise ValueError("With max_real_rows=0 there is no real row to ask about.")
         if fresh:
             prompt = replace(prompt, seed=secrets.randbits(31))
         exchanges = model.converse([prompt], np.random.default_rng(self.random_state))
@@ -162,7 +164,7 @@ class Workbench:
             backend = clone(backend).set_params(max_real_rows=backend.max_real_rows - len(held))
         cells = table.cells.drop(index=held).reset_index(drop=True)
         shown = Table(table.schema, cells, np.delete(table.labels, held))
-        model = backend.prepare(shown, self._job(task, label, n))
+        model = backend.prepare(shown, self._job(backend, task, label, n))
         question = sample_question(model, task, label, n, self.random_state)
         drafting = model.ask(question, seed)
         valid, _ = self._validate(drafting)
@@ -187,7 +189,8 @@ class Workbench:
     ) -> tuple[ChatModel, Question, Prompt]:
         task, position = find_name(task, TASKS, "task"), self._position(label)
         n = _checked(self.backend.rows_per_request if n is None else n)
-        model = self._backend(templates).prepare(self.table, self._job(task, position, n))
+        backend = self._backend(templates)
+        model = backend.prepare(self.table, self._job(backend, task, position, n))
         n = min(n, model.planner.rows_per_request(task))
         question = sample_question(model, task, position, n, self.random_state)
         prompts = model.planner.plan(question, np.random.default_rng(self.random_state))
@@ -200,10 +203,11 @@ class Workbench:
             self.backend if variant is None else clone(self.backend).set_params(templates=variant)
         )
 
-    def _job(self, task: str, label: int, n: int) -> Job:
+    def _job(self, backend: OpenAIBackend, task: str, label: int, n: int) -> Job:
         step = self.step or -(-len(self.table.schema.columns) // 4)
         # Real rows are asked about in every task but the first, as when they are converted.
-        return Job({label: n}, self.random_state, imputes=task != "generate", step=step)
+        imputes = task != "generate" and (task == "impute" or backend.max_real_rows != 0)
+        return Job({label: n}, self.random_state, imputes=imputes, step=step)
 
     def _position(self, label: Any) -> int:
         if label is None:

@@ -107,6 +107,10 @@ class Drafter:
         answer = method(*arguments, int(self.rng.integers(2**31)))
         self.report.model_seconds += time.perf_counter() - start
         self.report.usage += answer.usage
+        for (label, right), count in sorted(answer.controls.items()):
+            level = self.table.schema.label.levels[label]
+            self.report.controls[level] += count
+            self.report.controls_right[level] += count * right
         return answer
 
     def _ask_about(

@@ -1,9 +1,13 @@
 """The account of one run."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 from lito_icl.backend import Usage
+
+FEWEST_CONTROLS = 20  # that say anything about an authenticator
 
 
 @dataclass
@@ -22,6 +26,9 @@ class Report:
     seconds: float = 0.0
     model_seconds: float = 0.0  # the part spent in the backend, training included
     usage: Usage = field(default_factory=Usage)
+    # Real rows hidden among the drafts, by class, and those that the authenticator got right.
+    controls: Counter[Any] = field(default_factory=Counter)
+    controls_right: Counter[Any] = field(default_factory=Counter)
 
     @property
     def spare(self) -> int:
@@ -35,6 +42,21 @@ class Report:
     def cost(self) -> float:
         return self.usage.cost
 
+    def authenticator_guesses(self, classes: int) -> bool:
+        """Whether its mean accuracy by class is within a standard error of chance, or below."""
+        if self.controls.total() < FEWEST_CONTROLS or len(self.controls) < 2:
+            return False
+        chance, tested = 1 / classes, len(self.controls)
+        accuracy = sum(self.controls_right[c] / n for c, n in self.controls.items()) / tested
+        variance = sum(chance * (1 - chance) / n for n in self.controls.values()) / tested**2
+        return accuracy <= chance + math.sqrt(variance)
+
+    def describe_controls(self) -> str:
+        counts = (
+            f"{self.controls_right[c]:,} of {n:,} (class {c})" for c, n in self.controls.items()
+        )
+        return f"Hidden real rows that the authenticator got right: {', '.join(counts)}."
+
     def __str__(self) -> str:
         lines = [
             f"Accepted {self.accepted:,} of the {self.asked:,} rows asked for, "
@@ -47,6 +69,8 @@ class Report:
             columns = [f"{name} ({count:,})" for name, count in self.repaired.most_common(5)]
             more = f" and {len(self.repaired) - 5:,} more" if len(self.repaired) > 5 else ""
             lines.append(f"Drafted cells changed to keep relations: {', '.join(columns)}{more}.")
+        if self.controls:
+            lines.append(self.describe_controls())
         if self.spare > 0:
             lines.append(f"Good, but no longer needed: {self.spare:,}.")
         if self.repeats:

@@ -49,8 +49,9 @@ class Run:
     """Its models are fitted when rows are first needed."""
 
     def __init__(self, table: Table, settings: Settings, wanted: dict[int, int], seed: int) -> None:
-        self.table, self.settings, self.job = table, settings, settings.job(table, wanted, seed)
+        self.table, self.settings = table, settings
         self.validator = Validator(table, settings.bounds, settings.rule)
+        self.job = replace(settings.job(table, wanted, seed), bounds=tuple(self.validator.bounds))
         self.models: dict[str, Any] = {}  # by the names in `Settings.backends`
         self.draws = 0  # calls so far, so that each has its own random stream
         self.issued = 0  # new rows so far, so that identifiers stay distinct
@@ -87,6 +88,11 @@ class Run:
                     break
         cells = _stack([drafts.cells for drafts in accepted], self.table.schema.names)
         order = signed_order(self.table.schema, cells, cells.index.to_numpy(int))
+        if report.authenticator_guesses(len(self.table.class_counts)):
+            warn(
+                "The authenticator did no better than chance, so passing it may say little about "
+                f"a draft. {report.describe_controls()} Describe the table, or try another model."
+            )
         (X, y), shown = self._decode([cells.iloc[order]]), self._decode(rejected)
         self.issued += len(X)
         provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE))

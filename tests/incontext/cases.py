@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl import LITO, OpenAIBackend
-from tests.chat_server import ChatServer
+from tests.chat_server import ChatServer, StandIn
 from tests.tables import mixed_table
 
 X, y = mixed_table(common=100, rare=15)
@@ -33,6 +33,12 @@ def failing(*responses):
     """A server that sends these responses first."""
     queue = list(responses)
     return ChatServer(intercept=lambda request: queue.pop(0) if queue else None)
+
+
+def examples_in(prompt):
+    """The lines of each class's examples."""
+    classes = StandIn(prompt, None).classes
+    return {label: [",".join(row[:-1]) for row in rows] for label, rows in classes.items()}
 
 
 def awkward_table():

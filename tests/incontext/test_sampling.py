@@ -8,7 +8,8 @@ import pytest
 from lito_icl import LITO, LITOWarning, OpenAIBackend, ShortfallError
 from tests.backends import QuickBackend
 from tests.chat_server import HTTP_FAULTS, REPLY_FAULTS, ChatServer, completion, prompt_of
-from tests.incontext.cases import AWKWARD, X, assert_valid, awkward_table, sampler, y
+from tests.incontext.cases import AWKWARD, X, assert_valid, awkward_table, examples_in, sampler, y
+from tests.tables import mixed_table
 
 METHODS = ["conditional", "borderline"]
 both_methods = pytest.mark.parametrize("method", METHODS)
@@ -39,7 +40,7 @@ def test_borderline_changes_only_the_cells_that_it_blanks():
 
 @both_methods
 def test_the_papers_request_shapes(server, method):
-    X_large, y_large = pd.concat([X, X]), pd.concat([y, y])
+    X_large, y_large = mixed_table(common=200, rare=30)
     lito = sampler(server, method, wanted={"churn": 33}, style="paper", context_tokens=16_384)
     assert len(lito.fit_resample(X_large, y_large)[0]) == len(X_large) + 3
     drafting = next(p for p in server.prompts if "Write" in p or "Fill in" in p)
@@ -111,8 +112,8 @@ def test_several_classes_and_a_class_of_one_row(server):
 
 def test_echoed_examples_and_duplicates_are_not_new_rows():
     def echo(request):
-        examples = [line for line in prompt_of(request).split("\n") if line.endswith(",churn")]
-        return completion("\n".join([*examples, *["40,190.5,flex,True,3,churn"] * 2]))
+        examples = examples_in(prompt_of(request))["churn"]
+        return completion("\n".join([*examples, *["40,190.5,flex,True,3"] * 2]))
 
     # Examples are shown with fewer digits than these bills have.
     long = X.assign(bill=X.bill + np.random.default_rng(0).random(len(X)) / 1000)
@@ -125,7 +126,7 @@ def test_echoed_examples_and_duplicates_are_not_new_rows():
 def test_an_example_echoed_as_an_imputation_is_not_a_new_row():
     def echo(request):
         lines = prompt_of(request).split("\n")
-        example = next(line for line in lines if line.endswith(",churn"))
+        example = examples_in(prompt_of(request))["churn"][0]
         return completion("\n".join(f"{line[:4]},{example}" for line in lines if ",?" in line))
 
     long = X.assign(bill=X.bill + np.random.default_rng(0).random(len(X)) / 1000)

@@ -53,8 +53,12 @@ class Parsed:
 
 def parse_new_rows(reply: Reply, label: int | None, notation: Notation) -> Parsed:
     parsed, width, found = Parsed(), notation.width, []
-    for record in _without_counter(find_records(reply, notation, []), width + 1):
-        texts = record.by_column(range(width), range(width + 1))
+    records = _without_counter(find_records(reply, notation, []), label, notation)
+    # A reply's rows have the label or lack it together, or a short row could pass for a whole one.
+    widths = Counter(len(r.texts) - (r.texts[width:] == [None]) for r in records if not r.cut)
+    layout = range(width + (widths[width + 1] >= widths[width]))
+    for record in records:
+        texts = record.by_column(range(width), layout)
         if record.cut:
             parsed.rejected.append((record.text, CUT_SHORT))
         elif texts is not None:
@@ -132,9 +136,12 @@ def _resembles_row(record: Record, width: int) -> bool:
     return len(record.texts) > max(1, width / 2) and record.text.count(" ") <= 3 * len(record.texts)
 
 
-def _without_counter(records: list[Record], width: int) -> list[Record]:
+def _without_counter(records: list[Record], label: int | None, notation: Notation) -> list[Record]:
     """Drop a first cell that numbers the rows 1, 2, 3 and so makes them one too wide."""
-    wide = [r for r in records if len(r.texts) == width + 1 != len(r.header or [])]
-    if len(wide) < 2 or any(r.texts[0] != str(number) for number, r in enumerate(wide, 1)):
-        return records
-    return [replace(r, texts=r.texts[1:]) if r in wide else r for r in records]
+    for width in (notation.width + 2, notation.width + 1):
+        wide = [r for r in records if len(r.texts) == width != len(r.header or [])]
+        counted = len(wide) > 1 and all(r.texts[0] == str(i) for i, r in enumerate(wide, 1))
+        labelled = all(notation.classes.find(r.texts[-1]) == label for r in wide)
+        if counted and (width == notation.width + 2 or not labelled):
+            return [replace(r, texts=r.texts[1:]) if r in wide else r for r in records]
+    return records

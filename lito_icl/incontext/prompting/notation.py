@@ -28,8 +28,12 @@ FIELD = {d: re.compile(rf"\s*+({QUOTED}(?=\s*(?:[{d}]|$))|[^{d}]*)\s*+[{d}]?") f
 
 def quote(text: str) -> str:
     if AWKWARD.search(text) or TAG_START.search(text) or LIST_MARKER.match(text):
-        return TAG_START.sub(r"\\u003c", json.dumps(text, ensure_ascii=False))
+        return f'"{escape(text)}"'
     return text
+
+
+def escape(text: str) -> str:
+    return TAG_START.sub(r"\\u003c", json.dumps(text, ensure_ascii=False)[1:-1])
 
 
 def split_line(line: str) -> list[str | None]:
@@ -57,9 +61,13 @@ class Vocabulary:
 
 
 class Notation:
-    """One table's rows as text. The label is the column after the last feature."""
+    """One table's rows as text. The label is the column after the last feature.
 
-    def __init__(self, table: Table) -> None:
+    Of a `private` table, prompts may say only what many rows have in common.
+    """
+
+    def __init__(self, table: Table, private: bool = False) -> None:
+        self.private = private
         self.schema = schema = table.schema
         self.spans = {
             i: _span(column, table.cells.iloc[:, i].to_numpy())

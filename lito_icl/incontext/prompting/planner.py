@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lito_icl.backend import Job
 from lito_icl.incontext.client.servers import Server
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.prompting.examples import Examples
+from lito_icl.incontext.prompting.focus import Focuses
 from lito_icl.incontext.prompting.guide import ReplySchemas
 from lito_icl.incontext.prompting.notation import Notation
 from lito_icl.incontext.prompting.templates import Templates
@@ -22,6 +24,9 @@ from lito_icl.table import Table
 MESSAGE_TOKENS = 8  # what a chat format wraps around one message
 REPLY_SLACK, PREAMBLE_TOKENS = 1.25, 48
 MOST_REPLY_TOKENS = 16_000
+DETAILS = 0.25  # the most of the context that summaries and relations may take
+WORTHWHILE = 1 / 3  # the least reply that is worth its prompt, as a share of it
+FOCUS = "x " * 40  # stands for any focus, when batches are sized
 SHRINK = 0.75
 PAPER_MAJORITY, PAPER_MINORITY, PAPER_SHOTS, PAPER_NEW_ROWS = 100, 17, 17, 40
 
@@ -42,7 +47,7 @@ class Planner:
         count: Callable[[str], int],
     ) -> None:
         self.table, self.count = table, count
-        self.notation = notation = Notation(table)
+        self.notation = notation = Notation(table, private=settings.max_real_rows == 0)
         self.context = settings.context_tokens or server.context_tokens
         self.margin = server.margin  # the server's tokens for each that is counted here
         self.reasoning_tokens = 0
@@ -50,32 +55,66 @@ class Planner:
         per_class = PAPER_MAJORITY if self._paper else settings.examples_per_class
         self.examples = Examples(table, job, notation, per_class, settings.max_real_rows)
         self._per_class = per_class if self._paper else min(per_class, self.examples.balanced_count)
-        self._templates = Templates(settings, table, notation)
-        self._schemas = ReplySchemas(notation) if settings.reply_format == "json" else None
+        self._templates = Templates(settings, table, job, notation)
+        self._detail_tokens = count(self._templates.details)
+        self._focuses = Focuses(table, job, notation)
+        self._schemas = (
+            ReplySchemas(table, job, notation) if settings.reply_format == "json" else None
+        )
         self._count_prefix = lru_cache(maxsize=256)(count)
         self._name_tokens = np.array([count(f",{name}") for name in notation.header])
         sample = np.array([row for rows in self.examples.texts for row in rows[:20]], object)
+        if notation.private:  # they are only counted
+            sample = notation.spell(np.column_stack([table.cells[:40], table.labels[:40]]))
         self._value_tokens = np.array([count("," + ",".join(c)) / len(c) for c in sample.T])
 
     def plan(self, question: Question, rng: np.random.Generator) -> Iterator[Prompt]:
-        start, turn = 0, int(rng.integers(2**16))
-        while start < len(question):
-            part = question.part(start, start + self.rows_per_request(question.task))
-            prompt = self.fit(part, self.notation.row_ids(len(part), rng), turn)
-            yield replace(prompt, seed=int(rng.integers(2**31)))
-            start, turn = start + len(prompt.question), turn + 1
+        turn = int(rng.integers(2**16))
+        for batch in self._batches(question, turn):
+            start = 0
+            while start < len(batch):
+                part = batch.part(start, start + self.rows_per_request(batch.task))
+                ids, firsts = self.notation.row_ids(len(part), rng), self.examples.first_asked(part)
+                prompt = self.fit(part, ids, turn, firsts)
+                yield replace(prompt, seed=int(rng.integers(2**31)))
+                start, turn = start + len(prompt.question), turn + 1
+
+    def worthwhile(self, label: int, n: int) -> int:
+        """The new rows to ask for when `n` are needed, so that top-ups are few."""
+        if self._paper:
+            return n
+        prompt = self._full_batch(label)
+        share = min(1, WORTHWHILE * prompt.tokens / prompt.expected_reply_tokens)
+        return max(n, math.ceil(share * len(prompt.question)))
 
     def rows_per_request(self, task: str) -> int:
         if self._paper:
             return PAPER_NEW_ROWS if task == "generate" else 1
         return self._most_rows
 
-    def fit(self, question: Question, ids: list[str], turn: int | None) -> Prompt:
-        """The prompt for as many of the question's first rows as fit."""
+    def fit(
+        self,
+        question: Question,
+        ids: list[str],
+        turn: int | None,
+        firsts: list[np.ndarray] | None = None,
+    ) -> Prompt:
+        """The prompt for as many of the question's first rows as fit.
+
+        `firsts`, from `Examples.first_asked`, keeps the rows asked about out of the examples.
+        """
+        if firsts:
+            most = self.examples.most_asked(firsts, self._example_counts(question, self._per_class))
+            question = question.part(0, int(min(most, len(question))))
         texts = np.where(question.mask, "?", self.notation.spell(question.rows.to_numpy())).tolist()
 
-        def prompt(examples: int, n: int) -> Prompt:
-            return self._prompt(question.part(0, n), ids[:n], texts[:n], examples, turn)
+        def prompt(per_class: int, n: int) -> Prompt:
+            counts, hidden = (
+                self._example_counts(question, per_class),
+                [f < n for f in firsts or ()],
+            )
+            examples = self.examples.pick(counts, turn, hidden)
+            return self._prompt(question.part(0, n), ids[:n], texts[:n], examples)
 
         def fits(candidate: Prompt) -> bool:
             brief = candidate.max_reply_tokens - self.reasoning_tokens <= MOST_REPLY_TOKENS
@@ -106,17 +145,34 @@ class Planner:
             again += [p for p, r in answered if r.needs_room(p)]
         return again
 
+    def _batches(self, question: Question, turn: int) -> list[Question]:
+        """New rows are asked for in equal batches, each with its focus."""
+        if question.task != "generate" or question.label is None or question.focus or self._paper:
+            return [question]
+        count = math.ceil(len(question) / len(self._full_batch(question.label).question))
+        edges = pairwise(len(question) * i // max(1, count) for i in range(count + 1))
+        focuses = self._focuses.for_batches(question.label, count, turn)
+        return [
+            replace(question.part(*edge), focus=focus)
+            for edge, focus in zip(edges, focuses, strict=True)
+        ]
+
+    def _full_batch(self, label: int) -> Prompt:
+        question = Question.for_new_rows(self._most_rows, self.table.schema.names, label)
+        return self.fit(replace(question, focus=FOCUS), [""] * len(question), turn=0)
+
     def _prompt(
         self,
         question: Question,
         ids: list[str],
         texts: list[list[str]],
-        per_class: int,
-        turn: int | None,
+        examples: list[list[list[str]]],
     ) -> Prompt:
-        examples = self.examples.pick(self._example_counts(question, per_class), turn)
         rows = [{"id": row_id, "cells": row} for row_id, row in zip(ids, texts, strict=True)]
-        prefix, tail = self._templates.render(question.task, question.label, examples, rows)
+        roomy = self.margin * self._detail_tokens <= DETAILS * self.context
+        prefix, tail = self._templates.render(
+            question, examples, rows, roomy or self.notation.private
+        )
         schema = self._schemas.for_question(question, ids) if self._schemas else None
         prefix_tokens = self._count_prefix(prefix)
         text_tokens = prefix_tokens + self.count(tail) + MESSAGE_TOKENS
@@ -161,9 +217,12 @@ class Planner:
     def _explain(self, least: Prompt) -> str:
         costs = self._value_tokens[:-1] + self._name_tokens[:-1]
         costliest = [self.table.schema.names[i] for i in np.argsort(-costs, kind="stable")[:5]]
+        shown = (
+            f"one example of each of {least.examples} classes" if least.examples else "summaries"
+        )
         return (
             f"This table does not fit a context of {self.context:,} tokens. The smallest "
-            f"{least.question.task} request, with one example of each of {least.examples} classes, "
+            f"{least.question.task} request, with {shown}, "
             f"needs {least.size:,}: {least.size - least.max_reply_tokens:,} for the prompt and "
             f"{least.max_reply_tokens:,} for the reply. Raise context_tokens if the model has "
             f"more, or leave out some of the {len(costs):,} columns; the longest are {costliest}."

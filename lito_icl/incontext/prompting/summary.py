@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lito_icl.incontext.prompting.notation import Notation
 from lito_icl.table import Category, Column, Number
@@ -23,7 +24,7 @@ def summarise(notation: Notation, position: int, cells: np.ndarray) -> str:
         return ""
     column, known = notation.columns[position], cells[~np.isnan(cells)]
     if isinstance(column, Number) and not column.is_code:
-        found = percentiles(column, known) if len(known) >= FEWEST_ROWS else {}
+        found = _percentiles(column, known) if len(known) >= FEWEST_ROWS else {}
         texts = column.spell(np.array([*found.values()]))
         parts = [" ".join(f"p{p}={text}" for p, text in zip(found, texts, strict=True))]
     else:
@@ -33,13 +34,12 @@ def summarise(notation: Notation, position: int, cells: np.ndarray) -> str:
     return "; ".join(filter(None, parts))
 
 
-def percentiles(column: Number, known: np.ndarray) -> dict[int, float]:
-    """Rounded, and without those that would give away an extreme that few rows have."""
+def coarsen(column: Number, known: np.ndarray, percents: ArrayLike) -> np.ndarray:
+    """Percentiles that no extreme moves, rounded to about three digits of the spread."""
     ordered = np.sort(known)
-    values = np.percentile(ordered.clip(ordered[1], ordered[-2]), PERCENTILES)
-    values = round_to(values, _coarse_unit(column, values[-1] - values[0]))
-    secret = np.setdiff1d(ordered[[0, -1]], common_values(known))
-    return {p: float(v) for p, v in zip(PERCENTILES, values, strict=True) if v not in secret}
+    ordered = ordered.clip(ordered[1], ordered[-2])
+    unit = _coarse_unit(column, float(np.ptp(np.percentile(ordered, [5, 95]))))
+    return round_to(np.percentile(ordered, np.asarray(percents)), unit)
 
 
 def common_values(cells: np.ndarray) -> np.ndarray:
@@ -55,6 +55,13 @@ def has_levels(column: Column) -> bool:
 
 def percent(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _percentiles(column: Number, known: np.ndarray) -> dict[int, float]:
+    """Without those that would give away an extreme that few rows have."""
+    secret = np.setdiff1d([known.min(), known.max()], common_values(known))
+    values = coarsen(column, known, PERCENTILES)
+    return {p: float(v) for p, v in zip(PERCENTILES, values, strict=True) if v not in secret}
 
 
 def _shares(notation: Notation, position: int, cells: np.ndarray) -> list[str]:

@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Mapping
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from lito_icl.incontext.messages import TASKS
-from lito_icl.incontext.prompting.guide import describe_domain
+from lito_icl.backend import Job
+from lito_icl.incontext.messages import TASKS, Question
+from lito_icl.incontext.prompting.guide import (
+    describe_bounds,
+    describe_domain,
+    describe_precision,
+    describe_relations,
+)
 from lito_icl.incontext.prompting.notation import Notation, quote
+from lito_icl.incontext.prompting.summary import percent, summarise
 from lito_icl.incontext.settings import Overrides, Settings
 from lito_icl.table import Table
 from lito_icl.table.schema import find_name
@@ -24,7 +31,7 @@ FILE_NAME = re.compile(r".*\.jinja|[^\s{]+\.\w+")
 class Templates:
     """The templates, with all that they are told about one table."""
 
-    def __init__(self, settings: Settings, table: Table, notation: Notation) -> None:
+    def __init__(self, settings: Settings, table: Table, job: Job, notation: Notation) -> None:
         packaged: jinja2.BaseLoader = jinja2.PackageLoader("lito_icl_prompts", "")
         if settings.style == "paper":
             paper = jinja2.PackageLoader("lito_icl_prompts", "paper")
@@ -43,8 +50,17 @@ class Templates:
         notes = _by_name(settings.column_descriptions, known, "column_descriptions")
         meanings = _by_name(settings.class_descriptions, schema.label.texts, "class_descriptions")
         self._classes = [
-            {"name": quote(text), "description": meanings.get(text)} for text in schema.label.texts
+            {"name": quote(text), "description": meanings.get(text), "share": percent(share)}
+            for text, share in zip(
+                schema.label.texts, table.class_counts / len(table.labels), strict=True
+            )
         ]
+        self._summaries = [
+            _summaries(table, notation, label) for label in range(len(self._classes))
+        ]
+        self._relations = describe_relations(notation)
+        # What a small context can do without.
+        self.details = "\n".join(chain(self._relations, *self._summaries))
         self._variables = {
             "persona": settings.persona,
             "description": settings.description,
@@ -52,6 +68,7 @@ class Templates:
                 {
                     "name": quote(column.name),
                     "domain": describe_domain(notation, i, table.cells.iloc[:, i].to_numpy()),
+                    "precision": describe_precision(column),
                     "description": notes.get(column.name),
                 }
                 for i, column in enumerate(schema.columns)
@@ -59,6 +76,8 @@ class Templates:
             "label": notation.header[-1],
             "label_description": notes.get(schema.label.name),
             "header": ",".join(notation.header),
+            "features": ",".join(notation.header[:-1]),
+            "bounds": describe_bounds(notation, job),
             "id_name": notation.id_name,
             "missing": notation.missing,
             "json": settings.reply_format == "json",
@@ -67,17 +86,27 @@ class Templates:
 
     def render(
         self,
-        task: str,
-        label: int | None,
+        question: Question,
         examples: list[list[list[str]]],
         rows: list[dict[str, Any]],
+        detailed: bool,
     ) -> tuple[str, str]:
         """The prompt, split where the part that requests share ends."""
+        task, label = question.task, question.label
         variables = self._variables | {
             "classes": [
-                about | {"examples": [",".join(texts) for texts in shown]}
-                for about, shown in zip(self._classes, examples, strict=True)
+                about
+                | {
+                    "examples": [",".join(texts) for texts in shown],
+                    "rows": [",".join(texts[:-1]) for texts in shown],
+                    "summaries": summaries if detailed else [],
+                }
+                for about, shown, summaries in zip(
+                    self._classes, examples, self._summaries, strict=True
+                )
             ],
+            "relations": self._relations if detailed else [],
+            "focus": question.focus,
             "shots": [texts for group in zip_longest(*examples) for texts in group if texts],
             "rows": rows,
             "n": len(rows),
@@ -94,6 +123,12 @@ class Templates:
             ) from error
         prefix, _, tail = text.strip().rpartition(END_OF_PREFIX)
         return prefix.replace(END_OF_PREFIX, ""), tail
+
+
+def _summaries(table: Table, notation: Notation, label: int) -> list[str]:
+    cells = table.cells.to_numpy()[table.labels == label]
+    texts = (summarise(notation, i, column) for i, column in enumerate(cells.T))
+    return [f"{notation.header[i]}: {text}" for i, text in enumerate(texts) if text]
 
 
 def _read_overrides(overrides: Overrides) -> dict[str, str]:

@@ -52,10 +52,12 @@ def ask(server, folder, handle):
         http = httpx2.Client(transport=httpx2.MockTransport(handle))
         return openai.OpenAI(api_key="unused", base_url=url, http_client=http)
 
-    backend = OpenAIBackend(
-        client_factory=client, templates=TEMPLATES, cache_dir=folder, **settings
-    )
+    backend = OpenAIBackend(client_factory=client, cache_dir=folder, rows_per_request=5, **settings)
     bench = Workbench(X, y, backend)
+    # That release showed the same examples even if they held a row that was asked about.
+    shown = bench.render(templates={"generate": TABLE + "."}).text[:-1] + "{{ end_of_prefix }}"
+    asking = {task: TEMPLATES[task].replace(TABLE, shown) for task in ("impute", "authenticate")}
+    backend.set_params(templates=TEMPLATES | asking)
     tables = [bench.send(task, n=3).rows for task in TEMPLATES]
     sampler = LITO(backend, authenticate=False, sampling_strategy={"leave": 12}, random_state=0)
     tables.append(sampler.set_params(progress=False).fit_resample(X, y)[0].tail(3))

@@ -201,7 +201,7 @@ def test_openai_gets_a_cache_breakpoint_and_a_price(server, monkeypatch):
     request, usage = server.requests[0], lito.report_.usage
     prefix, tail = request["messages"][0]["content"]
     assert prefix["prompt_cache_breakpoint"] == request["prompt_cache_options"]
-    assert tail["text"].startswith("Write")
+    assert tail["text"].startswith("Some real rows")
     assert request["store"] is False
     assert "max_completion_tokens" in request
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"

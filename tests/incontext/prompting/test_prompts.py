@@ -13,7 +13,7 @@ from lito_icl.incontext.estimate import sample_question
 from lito_icl.incontext.messages import TASKS
 from lito_icl.incontext.prompting import tokens
 from lito_icl.table import learn_table
-from tests.incontext.cases import X, sampler, y
+from tests.incontext.cases import X, examples_in, sampler, y
 from tests.tables import mixed_table
 
 
@@ -73,14 +73,15 @@ def test_mistakes_are_named_before_any_request(server, settings, message):
     assert not server.requests
 
 
-def test_examples_are_balanced_varied_rotated_and_a_shared_prefix(server):
-    X, y = mixed_table(common=600, rare=80)
+def test_examples_are_balanced_distinct_and_rotated_after_a_shared_prefix(server):
+    X, y = (pd.concat([part, part]) for part in mixed_table(common=300, rare=80))
     sampler(server, examples_per_class=20, context_tokens=16_384).fit_resample(X, y)
-    prefixes = {prompt.rpartition(",stay\n")[0] + ",stay" for prompt in server.prompts}
-    assert len(prefixes) == 4 < len(server.prompts) / 4
-    assert {(prefix.count(",churn"), prefix.count(",stay")) for prefix in prefixes} == {(20, 20)}
-    shown = {line for prefix in prefixes for line in prefix.split("\n") if ",churn" in line}
-    assert len(shown) == 80
+    assert len({prompt.partition("Some real rows")[0] for prompt in server.prompts}) == 1
+    sets = [examples_in(prompt) for prompt in server.prompts]
+    assert {len(set(rows)) for shown in sets for rows in shown.values()} == {20}
+    assert len({row for shown in sets for row in shown["churn"]}) == 80
+    prompt = Workbench(X, y).render()
+    assert prompt.prefix_tokens == tokens.count_roughly(prompt.text.partition("Some real rows")[0])
 
 
 def test_every_set_of_examples_spans_its_class():
