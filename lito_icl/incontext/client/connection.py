@@ -18,7 +18,7 @@ import openai
 
 from lito_icl.errors import BackendError
 from lito_icl.incontext.client.endpoint import Endpoint
-from lito_icl.incontext.client.responses import NotSentError, TransientError
+from lito_icl.incontext.client.responses import NotSentError, TooSlowError, TransientError
 from lito_icl.incontext.settings import Settings
 
 NO_KEY = "no-key"  # the SDK demands a key even where the server does not
@@ -73,7 +73,7 @@ class Connection:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             kinds = {kind.__name__ for kind in type(cause).__mro__}
             if kinds & {"TimeoutError", "ReadTimeout"}:
-                raise TransientError(
+                raise TooSlowError(
                     f"No reply within timeout={self._seconds} s. For a slow server, "
                     "raise it, or lower concurrency or rows_per_request."
                 ) from None

@@ -30,6 +30,10 @@ class NotSentError(TransientError):
     """The request never reached the server, so it cost nothing."""
 
 
+class TooSlowError(TransientError):
+    """The whole reply did not arrive in time."""
+
+
 class ContextOverflowError(Exception):
     """The request is too large for the server, and waiting cannot help."""
 

@@ -1,9 +1,11 @@
 """Sending prompts: several at once, with retries, through the cache and under the token cap."""
 
 import hashlib
+import itertools
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +22,7 @@ from lito_icl.incontext.client.responses import (
     FatalError,
     NotSentError,
     RefusedParameterError,
+    TooSlowError,
     TransientError,
     diagnose,
     read_reply,
@@ -48,6 +51,8 @@ class Transport:
         self._cache = ReplyCache(settings.cache_dir) if settings.cache else None
         self._refused: set[str] = set()
         self._lock, self._stopped = threading.Lock(), threading.Event()
+        self._slots = threading.Semaphore(settings.concurrency)
+        self._timeouts = itertools.count(1)
         self._usage = Usage()
 
     def take_usage(self) -> Usage:
@@ -126,10 +131,25 @@ class Transport:
     def _attempt(self, prompt: Prompt, count: Callable[[str], int]) -> Reply:
         while True:  # each refusal removes a parameter
             try:
-                return self._post(prompt, count)
+                with self._slot():
+                    return self._post(prompt, count)
             except RefusedParameterError as refusal:
                 name = refusal.args[0]
                 self._refused.update(next((g for g in DROPPED_TOGETHER if name in g), [name]))
+
+    @contextmanager
+    def _slot(self) -> Iterator[None]:
+        """Waiting in a server's queue uses up the timeout, so each timeout closes a slot."""
+        self._slots.acquire()
+        closed = False
+        try:
+            yield
+        except TooSlowError:
+            closed = next(self._timeouts) < self._settings.concurrency
+            raise
+        finally:
+            if not closed:
+                self._slots.release()
 
     def _post(self, prompt: Prompt, count: Callable[[str], int]) -> Reply:
         server, parameters = self.server(), self._accepted(prompt)

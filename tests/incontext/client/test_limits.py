@@ -1,6 +1,9 @@
 """The token cap and the time limit hold, whatever fails and however many models a call fits."""
 
+import itertools
 import json
+import threading
+import time
 
 import pytest
 from joblib import parallel_config
@@ -130,3 +133,20 @@ def test_a_repaired_server_is_asked_again(text, tmp_path):
         stored.write_text(json.dumps({"text": text or ""}))  # as earlier versions stored it
         assert len(bench.send().rows) > 0
     assert len(server.requests) == 3
+
+
+def test_a_server_that_queues_requests_gets_fewer_at_once():
+    numbers, slot, overlaps = itertools.count(), threading.Lock(), []
+
+    def queue(request):
+        if next(numbers) < 3:
+            time.sleep(2)
+        else:
+            overlaps.append(slot.locked())
+            with slot:
+                time.sleep(0.02)
+
+    with ChatServer(intercept=queue) as server:
+        settings = {"concurrency": 3, "timeout": 1, "rows_per_request": 2, "wanted": {"churn": 25}}
+        sampler(server, authenticate=False, **settings).fit_resample(X, y)
+    assert set(overlaps) == {False}
