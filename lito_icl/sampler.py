@@ -13,7 +13,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from imblearn.over_sampling.base import BaseOverSampler
-from imblearn.utils import check_sampling_strategy
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lito_icl.backend import Backend
 from lito_icl.errors import ShortfallError
 from lito_icl.incontext import OpenAIBackend
+from lito_icl.sampling.imbalanced import refuse_later_weights, rows_to_add
 from lito_icl.sampling.run import Outcome, Run
 from lito_icl.sampling.saving import Saved, save_run
 from lito_icl.sampling.settings import Settings
@@ -188,6 +188,8 @@ class LITO(BaseOverSampler):
     def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         start = time.perf_counter()
         frame, labels = self._prepare(X, y)
+        if self._run.job.wanted:
+            refuse_later_weights(len(frame))
         new = self._draw(self._run.job.wanted, start)
         real = pd.DataFrame({"source": np.arange(len(frame)), "cells_imputed": 0, "rounds": 0})
         self.provenance_ = self._provenance(pd.concat([real, new.provenance], ignore_index=True))
@@ -206,9 +208,7 @@ class LITO(BaseOverSampler):
             self, frame if named else np.empty((0, frame.shape[1])), skip_check_array=True
         )
         classes = np.array(table.schema.label.levels)
-        self.sampling_strategy_ = check_sampling_strategy(
-            self.sampling_strategy, classes[table.labels], self._sampling_type
-        )
+        self.sampling_strategy_ = rows_to_add(self.sampling_strategy, classes[table.labels])
         to_add = [int(self.sampling_strategy_.get(value, 0)) for value in classes]
         wanted = {label: n for label, n in enumerate(to_add) if n}
         self._run = Run(table, settings, wanted, self._seed())
@@ -257,6 +257,5 @@ class LITO(BaseOverSampler):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
         tags.input_tags.string = tags.input_tags.allow_nan = True
         return tags

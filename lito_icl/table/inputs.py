@@ -1,23 +1,33 @@
 """From whatever the caller passed to a frame and a series, and back to the same form."""
 
+import difflib
+import math
+import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, csr_matrix, issparse, sparray, spmatrix
 
+from lito_icl.errors import warn
 from lito_icl.table.inference import check_text
 from lito_icl.table.native import Native, to_pandas
+from lito_icl.table.schema import MAX_COLUMNS
+from lito_icl.table.spelling.texts import folded
 
 MAX_CLASSES = 500
 FEW_CLASSES = 20  # beyond this, most classes must have more than one row
+MAX_SPARSE_CELLS = 100_000_000  # a sparse matrix is modelled as a dense one
+MOST_SLIPS = 5  # rows; a label that more of them have was meant
+SPARSE = {"sparse array": csr_array, "sparse matrix": csr_matrix}
 
 
 @dataclass(frozen=True)
 class Containers:
-    """What X and y came in: "frame", "series", "list", "array" or "pandas array"."""
+    """What X and y came in: "frame", "series", "list", "array", "pandas array" or sparse."""
 
     X: str
     y: str
@@ -27,6 +37,7 @@ class Containers:
     y_dtype: Any = None  # of an array
     X_native: Native | None = None
     y_native: Native | None = None
+    X_format: str = ""  # where X is sparse
 
     def restore_X(self, X: pd.DataFrame, given: Any = None) -> Any:
         """`given` is the caller's X, if these rows start with its own."""
@@ -36,6 +47,8 @@ class Containers:
             return X
         if self.X == "list":
             return X.astype(object).to_numpy().tolist()
+        if self.X in SPARSE:
+            return SPARSE[self.X](X.to_numpy(dtype=self.X_dtype)).asformat(self.X_format)
         # A text dtype has a width, which new values may outgrow.
         return X.to_numpy(dtype=str if self.X_dtype.kind == "U" else self.X_dtype)
 
@@ -58,13 +71,11 @@ class Containers:
 
 def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
     """Checked input. Rows pair by position, and X keeps its index."""
-    if issparse(X):
-        raise TypeError("Sparse X is not supported. Pass a DataFrame or a dense array.")
     if y is None:
         raise ValueError("LITO requires y to be passed, but the target y is None.")
     (X, X_native), (y, y_native) = to_pandas(X), to_pandas(y)
     check_text("The name of y", [getattr(y, "name", None)])
-    frame, X_dtype = _features(X)
+    frame, X_dtype = as_frame(X)
     labels, y_names, one_hot_dtype = _labels(y)
     if len(frame) != len(labels):
         raise ValueError(f"X has {len(frame):,} rows but y has {len(labels):,}.")
@@ -73,8 +84,9 @@ def as_frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series, Containers]:
     _check_classes(labels)
     y_dtype = y.dtype if isinstance(y, np.ndarray) else None
     containers = Containers(
-        _container(X), _container(y), X_dtype, y_names, one_hot_dtype, y_dtype, X_native, y_native
-    )
+        _container(X), _container(y), X_dtype, y_names, one_hot_dtype, y_dtype, X_native, y_native,
+        X.format if issparse(X) else "",
+    )  # fmt: skip
     return frame, labels, containers
 
 
@@ -102,6 +114,26 @@ def _check_classes(labels: pd.Series) -> None:
         )
     if len(classes) < 2:
         raise ValueError(f"y needs to have more than 1 class; it has only {classes[0]!r}.")
+    if isinstance(classes[0], str):
+        _warn_of_slips(Counter(labels.tolist()))
+
+
+def _warn_of_slips(counts: Counter[str]) -> None:
+    """They stay classes, since "A" and "A." may well differ."""
+    for label, count in counts.items():
+        larger = [other for other in counts if counts[other] >= 5 * count and count <= MOST_SLIPS]
+        if meant := [other for other in larger if _is_slip(label, other)]:
+            warn(
+                f"The label {label!r}, in {count} row(s), looks like a typo of {meant[0]!r}, but "
+                "counts as a class of its own. Correct it unless it is one."
+            )
+
+
+def _is_slip(label: str, meant: str) -> bool:
+    label, meant = (folded(text).strip(" .,;:!?'\"") for text in (label, meant))
+    if abs(len(label) - len(meant)) > 1 or re.findall(r"\d", label) != re.findall(r"\d", meant):
+        return False
+    return difflib.SequenceMatcher(None, label, meant).ratio() >= 0.8
 
 
 def _container(values: Any) -> str:
@@ -110,11 +142,21 @@ def _container(values: Any) -> str:
         "series": pd.Series,
         "list": list,
         "pandas array": ExtensionArray,
+        "sparse array": sparray,
+        "sparse matrix": spmatrix,
     }
     return next((name for name, kind in kinds.items() if isinstance(values, kind)), "array")
 
 
-def _features(X: Any) -> tuple[pd.DataFrame, Any]:
+def as_frame(X: Any) -> tuple[pd.DataFrame, Any]:
+    """X as a frame, and its dtype if it was an array."""
+    if issparse(X):
+        if X.shape[-1] > MAX_COLUMNS or math.prod(X.shape) > MAX_SPARSE_CELLS:
+            raise ValueError(
+                f"A sparse X may have {MAX_COLUMNS:,} columns and {MAX_SPARSE_CELLS:,} cells, but "
+                f"its shape is {X.shape}. Pass the columns that it was encoded from, or fewer."
+            )
+        X = X.toarray()
     if isinstance(X, pd.DataFrame):
         return pd.DataFrame(X), None
     if isinstance(X, pd.Series):

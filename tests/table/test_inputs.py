@@ -148,7 +148,7 @@ REFUSED = {
     "Multilabel": lambda X, y: (X, np.ones((ROWS, 2))),
     "X is a single column": lambda X, y: (X["signal"], y),
     "X must have rows and columns": lambda X, y: ([[1, 2], [3]], [0, 1]),
-    "Sparse X": lambda X, y: (scipy.sparse.eye(ROWS), y),
+    "sparse X may have 2,000 columns": lambda X, y: (scipy.sparse.eye(ROWS, 10**9), y),
     "nothing to model": lambda X, y: (X[["count"]] * 0, y),
     "'tags' holds lists": lambda X, y: (X.assign(tags=[["a"]] * ROWS), y),
     "2,001 columns; the limit is 2,000": lambda X, y: (np.zeros((ROWS, 2001)), y),
@@ -159,7 +159,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_refused_before_any_model_is_fitted(table, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(ValueError, match=message):
         LITO(NeverFitted()).fit_resample(*REFUSED[message](*table))
 
 
