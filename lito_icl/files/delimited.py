@@ -12,20 +12,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 from clevercsv import Detector
 
 from lito_icl.files.paths import ending
-from lito_icl.files.table_file import (
-    CHUNK_ROWS,
-    Line,
-    Reading,
-    TableFile,
-    find_table,
-    refuse_containers,
-)
+from lito_icl.files.table_file import Line, Reading, TableFile, find_table, refuse_containers
 
 # Other code pages cannot be told apart in a table that is mostly digits.
 CHARSETS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -91,38 +83,16 @@ def check(source: TableFile, total: int) -> None:
 def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) -> None:
     dialect = source.style if isinstance(source.style, Dialect) else Dialect()
     separator = "\t" if ending(path).lower().startswith(".tsv") else dialect.separator
-    opener: Any = gzip.open if _is_gzipped(path) else open
-    with opener(path, "wt", encoding=dialect.charset, newline="") as file:
-        # csv quotes only the line breaks that are in its own line end, so it is given both.
-        lines = _LineEnds(file, dialect.line_end)
-        writer = csv.writer(lines, delimiter=separator, lineterminator="\r\n")
-        writer.writerow(header)
-        # All at once, since pandas spells a column's times alike, and none if all are midnight.
-        rows = rows.astype({i: str for i, dtype in rows.dtypes.items() if dtype.kind == "M"})
-        for start in range(0, len(rows), CHUNK_ROWS):
-            chunk = rows.iloc[start : start + CHUNK_ROWS]
-            writer.writerows(zip(*(_texts(values) for _, values in chunk.items()), strict=True))
-
-
-def _texts(values: pd.Series) -> np.ndarray:
-    return values.astype(str).mask(values.isna(), "").to_numpy(dtype=object)
-
-
-@dataclass
-class _LineEnds:
-    file: io.TextIOBase
-    line_end: str
-
-    def write(self, line: str) -> None:
-        self.file.write(line[:-2] + self.line_end)
-
-
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    # All at once, since pandas spells a column's times alike, and none if all are midnight.
+    rows = rows.astype({i: str for i, dtype in rows.dtypes.items() if dtype.kind in "mM"})
+    charset, end = dialect.charset, dialect.line_end
+    rows.to_csv(
+        path, sep=separator, header=header, index=False, encoding=charset, lineterminator=end
+    )
 
 
 def _content(path: Path) -> bytes:
-    opener: Any = gzip.open if _is_gzipped(path) else open
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     content = io.BytesIO()
     try:
         with opener(path, "rb") as file:
