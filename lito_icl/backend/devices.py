@@ -1,20 +1,14 @@
 """Where torch models run, and in which precision. Importing this loads torch."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import torch
 
 
 def pick_device(name: str) -> torch.device:
     """The device called `name`; "auto" is CUDA, then Apple's MPS, then the CPU."""
-    present = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
-    available = [kind for kind, found in present.items() if found]
+    available = [k for k in ("cuda", "mps", "cpu") if torch.get_device_module(k).is_available()]
     if name == "auto":
         return torch.device(available[0])
     if name.partition(":")[0] not in available:
@@ -29,11 +23,9 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def autocast(device: torch.device, wanted: bool = True) -> AbstractContextManager[Any]:
+def autocast(device: torch.device, wanted: bool = True) -> torch.autocast:
     """Matrix products in bfloat16 where the hardware has it, else in float32."""
-    if wanted and has_bfloat16(device):
-        return torch.autocast(device.type, torch.bfloat16)
-    return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
 
 
 @contextmanager

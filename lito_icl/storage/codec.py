@@ -3,6 +3,8 @@
 JSON's own scalars stand for themselves. Everything else is a list: a tag, then its parts.
 """
 
+__lazy_modules__ = ["pyarrow"]
+
 import dataclasses
 import datetime as dt
 import math
@@ -15,6 +17,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from lito_icl.backend import Job
 from lito_icl.table import columns, forms, inputs, native, precision, schema, unmodelled
@@ -91,19 +94,11 @@ def _zone_name(zone: dt.tzinfo) -> list[Any]:
 
 
 def _arrow_bytes(dtype: pd.ArrowDtype) -> list[bytes]:
-    import pyarrow as pa
-
     return [pa.schema([("", dtype.pyarrow_dtype)]).serialize().to_pybytes()]
 
 
 def _arrow_dtype(serialized: bytes) -> pd.ArrowDtype:
-    import pyarrow as pa
-
     return pd.ArrowDtype(pa.ipc.read_schema(pa.py_buffer(serialized)).types[0])
-
-
-def _string_dtype(storage: str, na_value: Any) -> Any:
-    return pd.StringDtype(storage) if na_value is pd.NA else pd.StringDtype(storage, np.nan)
 
 
 def _index_parts(index: pd.Index) -> list[Any]:
@@ -159,7 +154,7 @@ _KINDS = {
     "numpy dtype": _by_attributes(np.dtype, "str"),
     "category dtype": _by_attributes(pd.CategoricalDtype, "categories ordered"),
     "zoned dtype": _by_attributes(pd.DatetimeTZDtype, "unit tz"),
-    "string dtype": _by_attributes(pd.StringDtype, "storage na_value", _string_dtype),
+    "string dtype": _by_attributes(pd.StringDtype, "storage na_value"),
     "sparse dtype": _by_attributes(pd.SparseDtype, "subtype fill_value"),
     "arrow dtype": Kind(pd.ArrowDtype, _arrow_bytes, _arrow_dtype),
     "pandas dtype": Kind(
