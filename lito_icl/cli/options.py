@@ -5,9 +5,9 @@ __lazy_modules__ = ["lito_icl", "lito_icl.files", "lito_icl.table.schema"]
 import functools
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -18,6 +18,7 @@ from lito_icl.files import Dataset, Reading, read_dataset
 from lito_icl.table.schema import find_name
 
 INPUT, METHOD, MODEL, LOCAL, API = "Input", "Method", "Model", "Local backend", "OpenAI backend"
+BACKEND_OF_PANEL = {LOCAL: "local", API: "openai"}  # an option there sets that backend's setting
 
 
 def option(panel: str, help: str, *names: str, **settings: Any) -> Any:
@@ -169,13 +170,12 @@ class Settings:
     def _backend(self) -> Any:
         chosen = self.backend or "local"
         settings = {} if self.model is None else {"model": self.model}
-        for owner, names in BACKEND_OPTIONS.items():
-            given = {name: value for name in names if (value := getattr(self, name)) is not None}
-            if given and owner != chosen:
-                raise ValueError(
-                    f"--{next(iter(given)).replace('_', '-')} needs --backend {owner}."
-                )
-            settings |= given
+        for field in fields(self):
+            owner = BACKEND_OF_PANEL.get(get_args(field.type)[1].rich_help_panel)
+            if owner and (value := getattr(self, field.name)) is not None:
+                if owner != chosen:
+                    raise ValueError(f"--{field.name.replace('_', '-')} needs --backend {owner}.")
+                settings[field.name] = value
         settings |= {n.replace("-", "_"): _json(text) for n, text in _pairs("--set", self.setting)}
         backend = lito_icl.LocalBackend if chosen == "local" else lito_icl.OpenAIBackend
         return backend().set_params(**settings)
@@ -186,20 +186,6 @@ class Settings:
         if self.count:
             return functools.partial(_final_counts, _pairs("--count", self.count))
         return functools.partial(_share_of_largest, 1 if self.ratio is None else self.ratio)
-
-
-BACKEND_OPTIONS = {
-    "local": ("encoding", "device", "steps"),
-    "openai": (
-        "base_url",
-        "context_tokens",
-        "max_total_tokens",
-        "cache_dir",
-        "description",
-        "max_real_rows",
-        "templates",
-    ),
-}
 
 
 # Strategies are functions of y, so that they also suit the folds of an evaluation.
