@@ -55,15 +55,15 @@ def read(path: Path, reading: Reading) -> TableFile:
     line_end = re.search("\r\n|\n|\r", sample)
     dialect = Dialect(separator, codecs.lookup(charset).name, line_end[0] if line_end else "\n")
     notes = [SEPARATORS.get(separator, repr(separator)), dialect.charset, *table.notes]
-    doubt = ""
+    charset_error = ""
     guessed = charset == "cp1252" and not reading.charset
     if guessed and (word := re.search(r"[^\0-\x7f]\w{0,9}", content.decode(charset))):
         notes[1] += f": set --charset if {word[0]!r} looks wrong"
-        doubt = (
+        charset_error = (
             f"The input does not say what its charset is. Set --charset cp1252 if {word[0]!r} is "
             "spelled right, or else another, such as cp1250 or cp1251."
         )
-    return replace(table, style=dialect, notes=notes, doubt=doubt)
+    return replace(table, style=dialect, notes=notes, charset_error=charset_error)
 
 
 def check(source: TableFile, total: int) -> None:

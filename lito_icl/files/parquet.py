@@ -22,8 +22,8 @@ def read(path: Path, reading: Reading) -> TableFile:
 
 
 def check(source: TableFile, total: int) -> None:
-    if source.doubt:
-        raise ValueError(source.doubt)
+    if source.charset_error:
+        raise ValueError(source.charset_error)
 
 
 def write(path: Path, header: list[str], rows: pd.DataFrame, source: TableFile) -> None:

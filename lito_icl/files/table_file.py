@@ -39,7 +39,7 @@ class TableFile:
     rows: pd.DataFrame
     style: Any  # what its format needs to write a file like it
     notes: list[str]  # how it was read, for the user
-    doubt: str = ""  # why its text may be misread, which only its own format would survive
+    charset_error: str = ""  # for other formats, which would not keep the bytes of misread text
 
 
 def refuse_containers(file: TableFile) -> None:

@@ -64,8 +64,8 @@ def read(path: Path, reading: Reading) -> TableFile:
 
 def check(source: TableFile, total: int) -> None:
     """Refuse what a sheet cannot hold."""
-    if source.doubt:
-        raise ValueError(source.doubt)
+    if source.charset_error:
+        raise ValueError(source.charset_error)
     refuse_containers(source)
     if total > MAX_ROWS:
         raise ValueError(f"A sheet holds {MAX_ROWS:,} rows, not {total:,}. Write CSV or Parquet.")

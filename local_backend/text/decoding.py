@@ -34,7 +34,7 @@ def complete(
     for position in range(start, limit + 1):
         children = _draw(predictor, nodes, logits, uniform[:, position])
         free = forced[:, position] < 0
-        drawn.scatter_(1, slot[:, None], grammar.settled[children].where(free, -1)[:, None])
+        drawn.scatter_(1, slot[:, None], grammar.only_phrase[children].where(free, -1)[:, None])
         ended = free & (grammar.child_count[children] == 0)
         slot = (slot + ended).clamp(max=spare)
         nodes = torch.where(ended, root.gather(1, slot[:, None])[:, 0], children)

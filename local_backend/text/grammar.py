@@ -36,7 +36,7 @@ class Grammar:
 
         self.tokens = self.tensor(tokens)
         # The only phrase through a node, or -1.
-        self.settled = self.tensor(np.where(np.bincount(self._paths) == 1, phrase, -1))
+        self.only_phrase = self.tensor(np.where(np.bincount(self._paths) == 1, phrase, -1))
         self.first_child = self.tensor(np.searchsorted(parents, np.arange(size)))
         self.child_count = self.tensor(self.choices)
 

@@ -54,7 +54,7 @@ class TextModel(LocalModel):
     def fit(cls, backend: LocalSettings, table: Table, job: Job) -> Self:
         pick_device(backend.device)  # refuse before anything loads
         model = cls(backend, table, *_prepare(backend, table, job.progress))
-        model._rehearse(job)
+        model._check_abilities(job)
         model._train(backend, job)
         return model
 
@@ -104,7 +104,7 @@ class TextModel(LocalModel):
         return by_column[:, : self.label_column]
 
     @torch.no_grad()
-    def _rehearse(self, job: Job) -> None:
+    def _check_abilities(self, job: Job) -> None:
         """A model that cannot do the job says so now, and not after its training."""
         nodes = np.zeros((1, 1), int)
         Reader(self.predictor).read(nodes)

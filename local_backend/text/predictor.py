@@ -61,8 +61,8 @@ class Predictor:
         scores = logits.gather(1, grammar.tokens[children])
         if self._hinted:
             slopes = logits.gather(1, self._gauges[nodes, 2:])[:, None]
-            tilt = (self._magnitudes[children] * slopes).sum(dim=2)
-            scores = self._prior[children] + TOKEN_SCALE * scores + GAUGE_SCALE * tilt
+            trend = (self._magnitudes[children] * slopes).sum(dim=2)
+            scores = self._prior[children] + TOKEN_SCALE * scores + GAUGE_SCALE * trend
         return scores.masked_fill(absent, -torch.inf).log_softmax(dim=1)
 
     def log_probability(self, nodes: np.ndarray, children: np.ndarray, logits: Tensor) -> Tensor:

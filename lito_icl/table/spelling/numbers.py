@@ -121,7 +121,7 @@ def number_form(name: str, texts: pd.Series, decimal: str = "") -> TextNumbers |
     )
     if form is None:
         return None
-    return _with_places(form if decimal else _settled(name, texts, form), texts)
+    return _with_places(form if decimal else _disambiguated(name, texts, form), texts)
 
 
 def number_candidates(texts: pd.Series, decimal: str) -> list[TextNumbers]:
@@ -140,7 +140,7 @@ def number_candidates(texts: pd.Series, decimal: str) -> list[TextNumbers]:
     return forms
 
 
-def is_doubtful(texts: pd.Series) -> bool:
+def is_ambiguous(texts: pd.Series) -> bool:
     """Whether the numbers have a mark that could be the decimal or the thousands mark."""
     short = _all_match(texts, f"{THREE_DIGITS_AFTER}|{BELOW_A_THOUSAND}")
     return bool(
@@ -153,19 +153,19 @@ def decimal_marks(texts: pd.Series) -> set[str]:
     return {form.decimal for form in number_candidates(texts, "") if form.fits(texts).all()}
 
 
-def _settled(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
+def _disambiguated(name: str, texts: pd.Series, form: TextNumbers) -> TextNumbers:
     """`form`, or its rival, where every mark is followed by three digits as in 1.234."""
-    if not is_doubtful(texts):
+    if not is_ambiguous(texts):
         return form
-    doubtful = _matches(texts, THREE_DIGITS_AFTER)
-    if doubtful.all():
+    ambiguous = _matches(texts, THREE_DIGITS_AFTER)
+    if ambiguous.all():
         return replace(form, guessed=True)
     mark, other = ",." if form.thousands else ".,"
     # Whoever writes 7 for 7.000 would not write 1.250 for 1.25.
-    if _matches(texts[doubtful], ".*0[^0-9]*").any():
+    if _matches(texts[ambiguous], ".*0[^0-9]*").any():
         return replace(form, decimal=other, thousands=mark, guessed=True)
     raise KindError(
-        f"In {name!r}, {texts[doubtful].iloc[0]!r} could be a fraction or thousands. Set the "
+        f"In {name!r}, {texts[ambiguous].iloc[0]!r} could be a fraction or thousands. Set the "
         f"column's kind to 'number:{mark}' for a fraction or 'number:{other}' for thousands."
     )
 

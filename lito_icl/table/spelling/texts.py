@@ -12,7 +12,7 @@ from lito_icl.table.spelling.dates import LIKE_A_DATE, TextDates, date_candidate
 from lito_icl.table.spelling.numbers import (
     TextNumbers,
     decimal_marks,
-    is_doubtful,
+    is_ambiguous,
     number_candidates,
     number_form,
 )
@@ -55,11 +55,12 @@ def kinds_by_decimal_mark(X: pd.DataFrame) -> dict[str, str]:
     """Kinds that read columns of values like 1.234 with the decimal mark of the other columns."""
     columns = {name: X[name].dropna() for name in X if infer_dtype(X[name]) == "string"}
     samples = {name: _written(texts.head(200)) for name, texts in columns.items()}
-    doubtful = [n for n in columns if is_doubtful(samples[n]) and is_doubtful(_written(columns[n]))]
-    if not doubtful:
+    likely = (name for name in columns if is_ambiguous(samples[name]))
+    ambiguous = [name for name in likely if is_ambiguous(_written(columns[name]))]
+    if not ambiguous:
         return {}
     certain = {marks.pop() for marks in map(decimal_marks, samples.values()) if len(marks) == 1}
-    return dict.fromkeys(doubtful, f"number:{certain.pop()}") if len(certain) == 1 else {}
+    return dict.fromkeys(ambiguous, f"number:{certain.pop()}") if len(certain) == 1 else {}
 
 
 def _written(texts: pd.Series) -> pd.Series:
