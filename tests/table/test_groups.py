@@ -32,6 +32,12 @@ def kind_of(name, values, y, **settings):
         ("PatientNo", PERSON // 10),
         ("customer", CODES[PERSON]),
         ("user_code", pd.Categorical(CODES[PERSON])),
+        ("main_customer", CODES[PERSON]),
+        ("customerid", PERSON),
+        ("patient_nbr", 997 * PERSON),
+        ("user_hash", CODES[PERSON]),
+        ("store_customer_id", PERSON),
+        ("family_id", PERSON),
         ("loan_id", PERSON),
         ("id", CODES[PERSON]),
         ("c1", [f"p{i}@example.com" for i in PERSON]),
@@ -55,6 +61,10 @@ def test_without_a_name_the_classes_must_tell(values):
         ("region", CODES[PERSON], "category"),
         ("product_code", CODES[PERSON], "category"),
         ("StoreID", CODES[PERSON], "category"),
+        ("products_id", CODES[PERSON], "category"),
+        ("product_family_id", CODES[PERSON], "category"),
+        ("store_group_id", CODES[PERSON], "category"),
+        ("hospital_id", CODES[PERSON], "category"),
         ("zip", [f"{i:05d}" for i in PERSON], "category"),
         ("customer_type_id", CODES[PERSON], "category"),
         ("member", np.array(["no", "yes", "former"])[PERSON % 3], "category"),
@@ -66,6 +76,21 @@ def test_without_a_name_the_classes_must_tell(values):
 )
 def test_codes_of_things_and_measurements_are_no_groups(name, values, kind):
     assert kind_of(name, values, ONE_CLASS_EACH) == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("months_as_customer", 3 * PERSON, "number"),
+        ("age_of_driver", 18 + PERSON % 60, "number"),
+        ("IncomePerPerson", 100 * PERSON, "number"),
+        ("people_in_household", 1 + PERSON % 12, "number"),
+        ("num_visitor", PERSON, "number"),
+        ("occupation_applicant", [f"trade {i % 40}" for i in PERSON], "category"),
+    ],
+)
+def test_what_is_said_about_a_person_is_no_group(name, values, kind):
+    assert kind_of(name, values, ANY_CLASS) == kind
 
 
 def test_a_group_is_not_modelled_and_fresh_in_new_rows(quick_lito, rng):
