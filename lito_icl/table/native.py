@@ -49,7 +49,7 @@ class Native:
             return table[0].combine_chunks()
         frame = nw.from_arrow(table, backend=nw.Implementation(self.library))  # type: ignore[arg-type]
         frame = frame.with_columns(frame[name].cast(enum) for name, enum in enums.items())
-        return (frame if self.form == "frame" else frame[:, 0]).to_native()
+        return (frame if self.form == "frame" else frame[:, 0].alias(schema.names[0])).to_native()
 
 
 def to_pandas(values: Any) -> tuple[Any, Native | None]:

@@ -91,3 +91,9 @@ def test_labels_come_back_in_their_form(rng, form):
 def test_a_lazy_frame_is_refused():
     with pytest.raises(TypeError, match=r"collect\(\)"):
         LITO(QuickBackend()).fit(pl.LazyFrame({"a": [1, 2]}), [0, 1])
+
+
+def test_a_series_without_a_name_gains_none(rng):
+    y = pl.Series(np.arange(N) % 4 == 0)
+    X = pl.DataFrame({"signal": rng.normal(4 * y.to_numpy())})
+    assert LITO(QuickBackend()).fit_resample(X, y)[1].name == ""
