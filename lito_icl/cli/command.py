@@ -53,5 +53,4 @@ def tell(message: str) -> None:
 
 def _for_a_shell(problem: object) -> str:
     """The library's message in one line, with flags for the settings that it names."""
-    line = " ".join(str(problem).splitlines()).replace("authenticate=False", "--no-authenticate")
-    return line + FLAGS.get(getattr(problem, "setting", ""), "")
+    return " ".join(str(problem).splitlines()) + FLAGS.get(getattr(problem, "setting", ""), "")

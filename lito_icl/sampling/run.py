@@ -25,7 +25,7 @@ MOST_ROWS, MOST_CELLS = 20_000_000, 500_000_000  # new ones in a call; a cell ta
 PROVENANCE = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
 AUTHENTICATION_REMEDY = (
     "The features may say little about this class. Try another method, another "
-    "authenticator, or authenticate=False."
+    "authenticator, or none (authenticate=False, --no-authenticate)."
 )
 COPY_REMEDY = "The model keeps repeating itself. Ask for fewer rows or try another model."
 REMEDIES = {
