@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from charset_normalizer import from_bytes
 from clevercsv import Detector
 
+from lito_icl.files.charsets import guess_charset, is_western
 from lito_icl.files.paths import ending
 from lito_icl.files.table_file import Line, Reading, TableFile, find_table, refuse_containers
 
-# Other code pages cannot be told apart in a table that is mostly digits.
-CHARSETS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 200_000
 MAX_BYTES = 2**31
@@ -37,7 +35,7 @@ class Dialect:
 
 def read(path: Path, reading: Reading) -> TableFile:
     content = _content(path)
-    charset = reading.charset or _charset(content)
+    charset = reading.charset or guess_charset(content)
     try:
         sample = _open(content, charset).read(SAMPLE_CHARACTERS)
         if "\0" in sample:
@@ -56,13 +54,14 @@ def read(path: Path, reading: Reading) -> TableFile:
     dialect = Dialect(separator, codecs.lookup(charset).name, line_end[0] if line_end else "\n")
     notes = [SEPARATORS.get(separator, repr(separator)), dialect.charset, *table.notes]
     charset_error = ""
-    guessed = charset == "cp1252" and not reading.charset
-    if guessed and (word := re.search(r"[^\0-\x7f]\w{0,9}", content.decode(charset))):
+    guessed = content.decode(charset) if charset == "cp1252" and not reading.charset else ""
+    if word := re.search(r"[^\0-\x7f]\w{0,9}", guessed):
         notes[1] += f": set --charset if {word[0]!r} looks wrong"
-        charset_error = (
-            f"The input does not say what its charset is. Set --charset cp1252 if {word[0]!r} is "
-            "spelled right, or else another, such as cp1250 or cp1251."
-        )
+        if not is_western(guessed):
+            charset_error = (
+                f"The input does not say what its charset is. Set --charset cp1252 if {word[0]!r} "
+                "is spelled right, or else another, such as cp1250 or cp1251."
+            )
     return replace(table, style=dialect, notes=notes, charset_error=charset_error)
 
 
@@ -103,15 +102,6 @@ def _content(path: Path) -> bytes:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"It is not a whole gzip file: {error}") from error
     return content.getvalue()
-
-
-def _charset(content: bytes) -> str:
-    # The first that decodes: scoring for prose would turn down a column of "£5" or "°C".
-    matches = from_bytes(content, cp_isolation=CHARSETS, threshold=100, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: CHARSETS.index(match.encoding), default=None)
-    if match is None:
-        raise ValueError("It is not text in Unicode or Windows-1252. Set --charset.")
-    return {"utf_8": "utf-8-sig" if match.bom else "utf-8"}.get(match.encoding, match.encoding)
 
 
 def _open(content: bytes, charset: str) -> io.TextIOWrapper:

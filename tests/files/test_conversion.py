@@ -92,6 +92,38 @@ def test_a_guessed_code_page_is_not_converted(tmp_path, output):
     assert column(output, "city")[:40] == table["city"].tolist()
 
 
+@pytest.mark.parametrize(
+    "words", [("Köln", "Straße 1 °C"), ("£5", "Café €"), ("Coruña", "León"), ("Isère", "Nîmes")]
+)
+def test_text_that_can_only_be_western_needs_no_charset(tmp_path, words):
+    table = customers().assign(city=np.resize(words, 40))
+    source, output = tmp_path / "in.csv", tmp_path / "out.parquet"
+    source.write_bytes(as_csv(table).encode("cp1252"))
+    oversample(source, output)
+    assert column(output, "city")[:40] == table["city"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("word", "charset"),
+    [
+        ("Łukow", "cp1250"),
+        ("Toruń", "cp1250"),
+        ("Kočevje", "cp1250"),
+        ("Aydın", "cp1254"),  # noqa: RUF001
+        ("Šibenik", "iso8859-2"),
+        ("Rīga", "cp1257"),
+        ("д", "cp1251"),
+        ("Köln", "cp850"),
+        ("Café", "mac-roman"),
+        ("男", "shift-jis"),
+    ],
+)
+def test_one_word_of_another_code_page_is_not_taken_for_western(tmp_path, word, charset):
+    source = tmp_path / "in.csv"
+    source.write_bytes(as_csv(customers().assign(city=word)).encode(charset))
+    assert "--charset" in refusal(source, "-o", tmp_path / "out.parquet")
+
+
 @pytest.mark.parametrize("source", TYPED)
 @pytest.mark.parametrize("text", ["=1+1", "+1+1", "-A1", "@SUM(A1)"])
 def test_text_that_would_be_a_formula_in_a_csv_is_named(tmp_path, source, text):
