@@ -41,7 +41,7 @@ def test_the_next_write_clears_what_a_killed_run_left(tmp_path, following):
     if following == "save":
         write_folder(cache.folder / "saved", "thing", {}, {})
     elif following == "reply":
-        cache.fetch("question", lambda: Reply("answer"))
+        cache.fetch("question", lambda: Reply("answer"), keep=lambda reply: True)
     else:
         cache.clear()
     assert not any(path.exists() for path in left)
