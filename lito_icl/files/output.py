@@ -26,7 +26,7 @@ class Output:
     def __post_init__(self) -> None:
         format_of(self.path)
         source = self.data.path
-        has_more = source.suffix.lower() == ".xlsx" or self.data.file.rows.index[0] > 2
+        has_more = source.suffix.lower() == ".xlsx" or self.data.file.header_line > 1
         if has_more and self.path.exists() and self.path.samefile(source):
             raise FileExistsError(
                 f"{self.path} is the input, and only its table's values would be kept: no other "

@@ -39,6 +39,7 @@ class TableFile:
     rows: pd.DataFrame
     style: Any  # what its format needs to write a file like it
     notes: list[str]  # how it was read, for the user
+    header_line: int = 1
     charset_error: str = ""  # for other formats, which would not keep the bytes of misread text
 
 
@@ -70,7 +71,7 @@ def find_table(lines: Iterable[Line], header_line: int | None, dtype: Any) -> Ta
     rows = pd.concat(chunks)
     _refuse_total(rows)
     notes = [f"header on line {number}"] if position else []
-    return TableFile([str(name) for name in header], rows, None, notes)
+    return TableFile([str(name) for name in header], rows, None, notes, number)
 
 
 def _is_filled(cell: Any) -> bool:

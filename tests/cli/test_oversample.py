@@ -144,6 +144,13 @@ def test_an_unknown_flag_gets_one_line(monkeypatch, capsys):
     assert line.startswith("Error: No such option") and "--target" in line
 
 
+def test_a_header_of_two_lines_is_no_title_that_force_would_lose(clean):
+    clean.write_bytes(clean.read_bytes().replace(b"income", b'"yearly\nincome"'))
+    before = cells(clean)
+    oversample(clean, clean, "--force")
+    assert cells(clean)[:41] == before
+
+
 def test_nothing_is_overwritten_without_force(clean, output):
     before = clean.read_bytes()
     output.write_text("mine")
