@@ -67,6 +67,9 @@ class LITO(BaseOverSampler):
     kinds : dict, default=None
         Overrides inferred kinds, by column: "number", "date", "category", "identifier", "group"
         or "ignore". For text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
+    formulas : dict, default=None
+        Formulas that were not found, by column: ``{"total": "price * units"}``. None in place of
+        one keeps the column out of every formula and relation.
     bounds : dict, default=None
         ``(low, high)`` for new values, by column. Either may be None.
     rule : callable, default=None
@@ -104,6 +107,7 @@ class LITO(BaseOverSampler):
         "max_rounds": [Interval(Integral, 1, None, closed="left"), None],
         "order": [StrOptions({"importance", "random"})],
         "kinds": [Mapping, None],
+        "formulas": [Mapping, None],
         "bounds": [Mapping, None],
         "rule": [callable, None],
         "progress": ["boolean"],
@@ -121,6 +125,7 @@ class LITO(BaseOverSampler):
         max_rounds: int | None = None,
         order: str = "importance",
         kinds: Mapping[Any, str] | None = None,
+        formulas: Mapping[Any, str | None] | None = None,
         bounds: Mapping[Any, tuple[Any, Any]] | None = None,
         rule: Rule | None = None,
         progress: bool = True,
@@ -134,6 +139,7 @@ class LITO(BaseOverSampler):
         self.max_rounds = max_rounds
         self.order = order
         self.kinds = kinds
+        self.formulas = formulas
         self.bounds = bounds
         self.rule = rule
         self.progress = progress
@@ -202,7 +208,7 @@ class LITO(BaseOverSampler):
         for stale in ("report_", "provenance_", "rejected_"):
             self.__dict__.pop(stale, None)
         frame, labels, self._containers = as_frames(X, y)
-        table = learn_table(frame, labels, self.kinds)
+        table = learn_table(frame, labels, self.kinds, self.formulas)
         named = all(isinstance(name, str) for name in frame.columns)
         validate_data(
             self, frame if named else np.empty((0, frame.shape[1])), skip_check_array=True

@@ -52,7 +52,7 @@ class Job:
     step: int = 1
     rounds: int = 1
     progress: bool = False
-    bounds: tuple[tuple[int, float, float], ...] = ()  # column, low and high cell; NaN is open
+    bounds: tuple[tuple[int, float, float], ...] = ()  # feature, low and high cell; NaN is open
 
 
 class Authenticator(Protocol):

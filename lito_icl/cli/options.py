@@ -103,6 +103,15 @@ class Settings:
             metavar="COLUMN=KIND",
         ),
     ] = None
+    formula: Annotated[
+        list[str] | None,
+        option(
+            INPUT,
+            "One that was not found: 'total=price*units'. total=none strikes out what was found "
+            "about a column. Repeatable.",
+            metavar="COLUMN=TEXT",
+        ),
+    ] = None
     bound: Annotated[
         list[str] | None,
         option(
@@ -153,6 +162,10 @@ class Settings:
     def sampler(self, data: Dataset) -> LITO:
         kinds = {data.column(name, "--kind"): kind for name, kind in _pairs("--kind", self.kind)}
         bounds = {data.column(n, "--bound"): _limits(v) for n, v in _pairs("--bound", self.bound)}
+        formulas = {
+            data.column(name.strip(), "--formula"): None if text.strip() == "none" else text
+            for name, text in _pairs("--formula", self.formula)
+        }
         return LITO(
             self._backend(),
             method=self.method,
@@ -163,6 +176,7 @@ class Settings:
             max_rounds=self.max_rounds,
             order=self.order,
             kinds=data.kinds | kinds,
+            formulas=formulas,
             bounds=bounds,
             progress=self.progress,
         )

@@ -72,7 +72,7 @@ def _preview(sampler: LITO, data: Dataset) -> None:
     columns["missing"] = columns["missing"].map({True: "yes", False: "no", None: ""})
     typer.echo(f"{columns.to_string()}\n")
     if relations := sampler.schema_.describe_relations():
-        typer.echo("\n  ".join(["In new rows, as in all real ones:", *relations]) + "\n")
+        typer.echo("\n  ".join(["In new rows, as in real ones:", *relations]) + "\n")
     typer.echo(_counts(sampler, data))
     for estimate in sampler.estimate(data.X, data.y):
         typer.echo(f"\n{estimate}")

@@ -40,9 +40,15 @@ def prompts(
         raise ValueError("The mixed method is not offered over an API, so it has no prompts.")
     data = source.read()
     sampler = replace(settings, backend="openai").sampler(data)
-    backend, kinds = sampler.get_params()["backend"], sampler.kinds
+    backend = sampler.get_params()["backend"]
     bench = Workbench(
-        data.X, data.y, backend, kinds=kinds, step=settings.step, random_state=settings.seed
+        data.X,
+        data.y,
+        backend,
+        kinds=sampler.kinds,
+        formulas=sampler.formulas,
+        step=settings.step,
+        random_state=settings.seed,
     )
     converts = settings.method == "borderline"
     used = {

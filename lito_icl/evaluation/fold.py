@@ -69,7 +69,7 @@ class Fold:
         native: Native | None = None,
     ) -> None:
         self.y, self.seed, self.native = y, seed, native
-        table = learn_table(X, y, kinds)
+        table = learn_table(X, y, kinds, derive=False)
         self.schema, self.classes = table.schema, np.array(table.schema.label.levels)
         self.categories = [c.name for c in self.schema.columns if isinstance(c, Category)]
         self.encoder = feature_encoder(self.schema).fit(table.cells)

@@ -118,7 +118,7 @@ def evaluate(
     methods = {name: _amounts(name, amounts) for name in samplers}
     kinds = next((s.kinds for s in samplers.values() if getattr(s, "kinds", None)), None)
     # Only to refuse or warn once, before the work: each fold learns its own schema.
-    table = learn_table(X_real, y_real, kinds)
+    table = learn_table(X_real, y_real, kinds, derive=False)
     classifiers = choose_classifiers(classifier, len(table.class_counts))
     grouping = table.schema.groups if groups is None else []
     if grouping:

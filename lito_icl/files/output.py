@@ -41,7 +41,7 @@ class Output:
     def write(self, X: pd.DataFrame, y: pd.Series, schema: Schema) -> None:
         """`X` and `y` are the new rows alone."""
         data, writer, reader = self.data, format_of(self.path), format_of(self.data.path)
-        known = [*schema.columns, *(copy.column for copy in schema.copies)]
+        known = [*schema.features, *(copy.column for copy in schema.copies)]
         forms = {column.name: getattr(column, "form", None) for column in known}
         columns = []
         for position, name in enumerate(data.frame):

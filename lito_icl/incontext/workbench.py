@@ -37,7 +37,7 @@ class Workbench:
         The table and its classes, in any form that `LITO` takes.
     backend : OpenAIBackend, default=None
         None is ``OpenAIBackend()``.
-    kinds : dict, default=None
+    kinds, formulas : dict, default=None
         As for `LITO`.
     step : int, default=None
         The cells blanked in a row to impute. None is a quarter of them.
@@ -52,12 +52,13 @@ class Workbench:
         backend: OpenAIBackend | None = None,
         *,
         kinds: Mapping[Any, str] | None = None,
+        formulas: Mapping[Any, str | None] | None = None,
         step: int | None = None,
         random_state: int = 0,
     ) -> None:
         frame, labels, containers = as_frames(X, y)
         self._native = containers.X_native
-        self.table = learn_table(frame, labels, kinds)
+        self.table = learn_table(frame, labels, kinds, formulas)
         self.backend = OpenAIBackend() if backend is None else backend
         self.step, self.random_state = step, random_state
 

@@ -20,8 +20,8 @@ import pandas as pd
 import pyarrow as pa
 
 from lito_icl.backend import Job
-from lito_icl.table import columns, forms, inputs, native, precision, schema, unmodelled
-from lito_icl.table.logic import relations
+from lito_icl.table import columns, forms, inputs, native, offsets, precision, schema, unmodelled
+from lito_icl.table.logic import calendars, coordinates, regions, relations
 from lito_icl.table.spelling import dates, numbers
 
 
@@ -180,7 +180,7 @@ _KINDS = {
         lambda job: [{"wanted": job.wanted, "seed": job.seed}],
         lambda parts: Job(parts["wanted"], parts["seed"]),
     ),
-    "Schema": _by_fields(schema.Schema),
+    "Schema": _by_fields(schema.Schema, features="columns"),
     "Table": _by_fields(schema.Table),
     "Containers": _by_fields(inputs.Containers),
     "Native": _by_fields(native.Native),
@@ -199,4 +199,9 @@ _KINDS = {
     "Determines": _by_fields(relations.Determines),
     "OneHot": _by_fields(relations.OneHot),
     "NeverBelow": _by_fields(relations.NeverBelow),
+    "Regions": _by_fields(regions.Regions),
+    "Calendar": _by_fields(calendars.Calendar),
+    "Derived": _by_fields(coordinates.Derived),
+    "Offsets": _by_fields(offsets.Offsets),
+    "DigitDates": _by_fields(dates.DigitDates),
 }

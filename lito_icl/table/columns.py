@@ -107,7 +107,7 @@ class Number:
         return np.where(extreme, cells.clip(self.low, self.high), cells)
 
     def decode(self, cells: np.ndarray) -> pd.Series:
-        if isinstance(self.dtype, np.dtype) and self.dtype.kind in "iuf":
+        if isinstance(self.dtype, np.dtype) and self.dtype.kind in "iuf" and self.kind == "number":
             return pd.Series(cells.astype(self.dtype), copy=False)
         positions, distinct = pd.factorize(cells)  # NaN is -1, which takes the blank
         values = self.form.from_floats(np.append(distinct, self.low)).astype(self.dtype)

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from lito_icl.table.columns import Category
@@ -13,10 +13,13 @@ HUGE = 1e150  # beyond which standardising would overflow
 MOST_LEVELS = 50
 
 
-def feature_encoder(schema: Schema, sparse: bool = False) -> ColumnTransformer:
+def feature_encoder(schema: Schema, sparse: bool = False) -> Pipeline:
+    """For cells. A classifier gets the derived columns too, which are often the most telling."""
     categories = [c.name for c in schema.columns if isinstance(c, Category)]
     numbers = [c.name for c in schema.columns if not isinstance(c, Category)]
-    return matrix_encoder(numbers, categories, sparse)
+    numbers += [derived.name for derived in schema.derived if not derived.kept]
+    steps = FunctionTransformer(schema.with_derived), matrix_encoder(numbers, categories, sparse)
+    return make_pipeline(*steps).set_output(transform="default")
 
 
 def matrix_encoder(

@@ -15,6 +15,7 @@ from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.groups import names_groups
 from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
 from lito_icl.table.precision import has_rhythm, learn_precision, round_to
+from lito_icl.table.spelling.dates import digit_dates
 from lito_icl.table.spelling.texts import MOSTLY, folded, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
@@ -163,7 +164,9 @@ def _form(name: str, written: pd.Series, kind: str | None) -> Form | None:
         if len(written) > FEW_VALUES and len(typed) >= MOSTLY * len(written) and not has_digits:
             return typed_form(typed)
     elif holds != "string":
-        return typed_form(written)
+        form = typed_form(written)
+        may_be_dates = isinstance(form, Numbers) and not (kind or "").startswith("number")
+        return (digit_dates(written) if may_be_dates else None) or form
     elif not re.search(r"\d", "".join(written.head(100).tolist())):
         return None  # plain words need no parsing
     return text_form(name, written.astype(str).str.strip(), kind)
@@ -211,7 +214,10 @@ def _domain(tally: _Tally, form: Form, floats: np.ndarray, may_close: bool) -> N
     few = len(values) <= min(FEW_VALUES, counts.sum() / 2)
     # Where nearly every value has been seen twice, the next one would be a known one too.
     saturated = len(values) <= 1000 and (counts == 1).sum() <= counts.sum() / 200
-    codes = names_codes(tally.name) and (values % 1 == 0).all()
+    codes = (values % 1 == 0).all() and (
+        names_codes(tally.name)
+        or (form.kind == "number" and _recur(values, counts, precision.unit))
+    )
     closed = few or saturated or codes or has_rhythm(values, precision.unit, form.kind == "date")
     allowed = tuple(values.tolist()) if may_close and closed else None
     low, high = float(values[0]), float(values[-1])
@@ -219,6 +225,14 @@ def _domain(tally: _Tally, form: Form, floats: np.ndarray, may_close: bool) -> N
         low, high = _inwards(low, high), _inwards(high, low)
     blank = tally.blank(np.isnan(floats))
     return Number(tally.name, tally.values.dtype, form, low, high, precision, allowed, *blank)
+
+
+def _recur(values: np.ndarray, counts: np.ndarray, unit: float | None) -> bool:
+    """Codes of one length recur. A measurement would hit the next number as often as its own."""
+    if values[0] < 100 or len(f"{values[0]:.0f}") != len(f"{values[-1]:.0f}"):
+        return False
+    recurring, adjacent = (counts > 1).sum(), (np.diff(values) == unit).sum()
+    return bool(recurring >= max(10, len(values) / 10, 2.5 * adjacent))
 
 
 def _is_exact(form: Form) -> bool:

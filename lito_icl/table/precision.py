@@ -20,6 +20,11 @@ class Precision:
     grid: float | None = None  # most values are multiples
     grid_share: float = 0.0
 
+    @property
+    def usual_unit(self) -> float | None:
+        """The unit of all values but a few strays."""
+        return self.grid if self.grid_share > 0.98 else self.unit
+
 
 def round_to(values: np.ndarray, unit: float | None) -> np.ndarray:
     if unit is None:

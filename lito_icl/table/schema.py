@@ -13,8 +13,12 @@ import pandas as pd
 from lito_icl.errors import warn
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.inference import category, check_text, infer_column
-from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation
-from lito_icl.table.logic.structure import learn_structure
+from lito_icl.table.logic.coordinates import Coordinates, Derived
+from lito_icl.table.logic.formula import Term, names_in, parse
+from lito_icl.table.logic.learning import learn_logic
+from lito_icl.table.logic.repair import Relation
+from lito_icl.table.logic.sentences import describe_derived, describe_relation
+from lito_icl.table.offsets import Offsets, mixed_offsets
 from lito_icl.table.unmodelled import Borrowed, Copy, Identifier, ignored
 
 MAX_COLUMNS = 2000
@@ -25,12 +29,23 @@ class Schema:
     """Columns are named by `str` of their labels; `header` has the labels themselves."""
 
     header: tuple[Hashable, ...]
-    columns: tuple[Column, ...]  # those that a model sees
+    features: tuple[Column, ...]  # the table's own columns that a model writes or a formula gives
     unmodelled: tuple[Identifier | Borrowed, ...]
     label: Category  # named unlike any column
-    relations: tuple[Relation, ...] = ()
+    relations: tuple[Relation, ...] = ()  # among the features
     copies: tuple[Copy, ...] = ()
     growing: tuple[str, ...] = ()  # columns of dtype `category` to which new rows add levels
+    derived: tuple[Derived, ...] = ()
+    offsets: tuple[Offsets, ...] = ()
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.features, self.derived)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """What a model sees, and so what cells are made of."""
+        return self.coordinates.columns
 
     @property
     def names(self) -> list[str]:
@@ -50,14 +65,26 @@ class Schema:
     def encode(self, X: pd.DataFrame) -> pd.DataFrame:
         """The user's rows as cells, numbered from zero."""
         by_name = X.set_axis([str(label) for label in X.columns], axis="columns")
-        return self.cells(np.array([c.encode(by_name[c.name]) for c in self.columns]).T)
+        by_name = by_name.assign(**{o.name: o.read(by_name[o.column.name]) for o in self.offsets})
+        features = np.array([c.encode(by_name[c.name]) for c in self.features]).T
+        return self.cells(self.coordinates.contract(features))
+
+    def with_derived(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Cells, and beside them the features that formulas give, for whatever judges rows."""
+        if not self.derived:
+            return cells
+        features = self._features(cells)
+        own = {d.name: features[d.name] for d in self.derived if not d.kept}
+        return pd.concat([cells, pd.DataFrame(own, cells.index)], axis="columns")
 
     def decode(
         self, cells: pd.DataFrame, issued: int = 0, labels: np.ndarray | None = None
     ) -> pd.DataFrame:
         """Valid cells as rows in the user's dtypes, after `issued` new rows were handed out."""
-        by_name = dict(zip(cells.columns, cells.to_numpy(dtype=float).T, strict=True))
-        parts = {c.name: c.decode(by_name[c.name]) for c in self.columns}
+        by_name = self._features(cells)
+        parts = {c.name: c.decode(by_name[c.name]) for c in self.features}
+        for own in self.offsets:
+            parts[own.column.name] = own.decode(by_name[own.column.name], parts[own.name])
         parts |= {c.name: c.decode(by_name[c.source]) for c in self.copies}
         parts |= {c.name: c.fill(len(cells), issued, labels) for c in self.unmodelled}
         parts |= {name: parts[name].astype("category") for name in self.growing}
@@ -82,13 +109,24 @@ class Schema:
 
     def describe(self) -> pd.DataFrame:
         """Each column's kind and domain, for people."""
-        found = {c.name: _describe(c) for c in self.columns + self.unmodelled + self.copies}
+        found = {c.name: _describe(c) for c in self.features + self.unmodelled + self.copies}
         rows = [found[str(label)] for label in self.header]
         return pd.DataFrame(rows, index=list(self.header), columns=["kind", "domain", "missing"])
 
-    def describe_relations(self) -> list[str]:
-        """What new rows are made to keep, for people."""
-        return [_describe_relation(relation, self.columns) for relation in self.relations]
+    def describe_relations(self, private: bool = False) -> list[str]:
+        """What new rows are made to keep, for people and prompts. `private` shows no real cell."""
+        sentences = (describe_relation(r, self.features, private) for r in self.relations)
+        return [*(describe_derived(d, private) for d in self.derived), *filter(None, sentences)]
+
+    def _features(self, cells: pd.DataFrame) -> dict[str, np.ndarray]:
+        """By name. A real row that breaks a formula still gets a value that its column can hold."""
+        ordered = cells if cells.columns.equals(self._index) else cells[self.names]
+        features = self.coordinates.expand(ordered.to_numpy(dtype=float))
+        by_name = dict(zip(self.coordinates.positions, features.T, strict=True))
+        for column in (derived.column for derived in self.derived):
+            own = by_name[column.name].clip(column.low, column.high)
+            by_name[column.name] = own if column.has_missing else np.nan_to_num(own, nan=column.low)
+        return by_name
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -114,8 +152,17 @@ class Table:
         return np.concatenate([rng.permutation(rows)[: most // classes] for rows in members])
 
 
-def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None = None) -> Table:
-    """Infer the schema of checked input (see `inputs.as_frames`) and encode its rows."""
+def learn_table(
+    X: pd.DataFrame,
+    y: pd.Series,
+    kinds: Mapping[Any, str] | None = None,
+    formulas: Mapping[Any, str | None] | None = None,
+    derive: bool = True,
+) -> Table:
+    """Infer the schema of checked input (see `inputs.as_frames`) and encode its rows.
+
+    Unless `derive`, no formula is used, and cells have every feature as it is.
+    """
     names = [str(label) for label in X.columns]
     if len(names) > MAX_COLUMNS:
         raise ValueError(f"X has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
@@ -123,6 +170,9 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
     check_text("A column's name", names)
     given = {find_name(name, names, "kinds"): kind for name, kind in (kinds or {}).items()}
+    terms = {
+        find_name(n, names, "formulas"): _term(n, f, names) for n, f in (formulas or {}).items()
+    }
     label, label_cells = category(_label_name(y, names), y)
     labels = label_cells.astype(int)
     columns: list[Column] = []
@@ -153,13 +203,26 @@ def learn_table(X: pd.DataFrame, y: pd.Series, kinds: Mapping[Any, str] | None =
             "confirm this, or others if they are real features.",
             setting="kinds",
         )
-    kept, copies, relations = learn_structure(columns, cells[:, : len(columns)])
-    modelled = tuple(columns[i] for i in kept)
-    schema = Schema(
-        tuple(X.columns), modelled, tuple(unmodelled), label, relations, copies, tuple(growing)
+    cells, positions = cells[:, : len(columns)], {name: i for i, name in enumerate(names)}
+    offsets = [o for c in columns if (o := mixed_offsets(c, X.iloc[:, positions[c.name]]))]
+    for own in offsets:
+        column, column_cells = category(own.name, own.read(X.iloc[:, positions[own.column.name]]))
+        columns, cells = [*columns, column], np.column_stack([cells, column_cells])
+    coordinates, relations, copies, features = learn_logic(
+        columns, cells, labels, terms if derive else None, offsets
     )
-    cells = cells[:, kept] if len(kept) < len(names) else cells
-    return Table(schema, schema.cells(cells), labels)
+    schema = Schema(
+        tuple(X.columns),
+        coordinates.features,
+        tuple(unmodelled),
+        label,
+        relations,
+        copies,
+        tuple(growing),
+        coordinates.derived,
+        tuple(offsets),
+    )
+    return Table(schema, schema.cells(coordinates.contract(features)), labels)
 
 
 def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:
@@ -170,6 +233,20 @@ def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:
     nearest = difflib.get_close_matches(str(wanted), names, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {names[:20]}."
     raise ValueError(f"{setting} names {wanted!r}, which is not there. {hint}")
+
+
+def _term(name: Any, formula: str | None, names: list[str]) -> Term | None:
+    if formula is None:
+        return None
+    if not isinstance(formula, str):
+        raise ValueError(f"The formula for {name!r} must be text or None, not {formula!r}.")
+    try:
+        term = parse(formula)
+    except ValueError as error:
+        raise ValueError(f"The formula for {name!r} cannot be read: {error}.") from None
+    for used in names_in(term):
+        find_name(used, names, f"The formula for {name!r}")
+    return term
 
 
 def _label_name(y: pd.Series, taken: list[str]) -> str:
@@ -194,24 +271,3 @@ def _describe(column: Column | Identifier | Borrowed | Copy) -> tuple[str, str, 
             return column.kind, "fresh values", None
         case _:
             return "constant" if len(column.values) == 1 else "ignore", "real values", None
-
-
-def _describe_relation(relation: Relation, columns: tuple[Column, ...]) -> str:
-    def names(positions: tuple[int, ...]) -> str:
-        return ", ".join(columns[i].name for i in positions)
-
-    def cells(positions: tuple[int, ...], values: tuple[float, ...]) -> list[str]:
-        pairs = zip((columns[i] for i in positions), values, strict=True)
-        return [f"{c.name} = {c.spell(np.array([v]))[0] or 'missing'}" for c, v in pairs]
-
-    match relation:
-        case Implies():
-            keys = " exactly when ".join(cells(relation.given, relation.keys))
-            then = ", ".join(cells(relation.then, relation.values))
-            return f"{keys} means {then}" if then else keys
-        case Determines():
-            return f"{names((relation.given,))} fixes {names(relation.then)}"
-        case OneHot():
-            return f"{names(relation.columns)} are one-hot"
-        case NeverBelow():
-            return f"{names((relation.upper,))} is never below {names(relation.lower)}"

@@ -11,13 +11,13 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
-from lito_icl.table.logic.relations import Determines, NeverBelow, Repair, same
+from lito_icl.table.logic.relations import Determines
+from lito_icl.table.logic.repair import repair_drafts
 from lito_icl.table.precision import on_grid, round_to
 from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
-REPAIR_PASSES = 6  # repairing one relation can disturb another
 
 
 class Checked(NamedTuple):
@@ -34,7 +34,7 @@ class Validator:
     ) -> None:
         self.schema, self.rule = table.schema, rule
         self.bounds = [self._bound(name, limits) for name, limits in (bounds or {}).items()]
-        self._real_cells = table.cells.to_numpy()
+        self._real_features = self.schema.coordinates.expand(table.cells.to_numpy())
         self.real = set(fingerprints(table.cells).tolist())
         self.admitted: set[int] = set()
         self._real_repeats = 1 - len(self.real) / len(table.cells)
@@ -48,14 +48,13 @@ class Validator:
         cells = np.array(drafts.to_numpy(dtype=float), order="F")
         free = np.ones(cells.shape, bool, order="F") if free is None else free
         valid, rejected = np.ones(len(cells), bool), Counter[str]()
-        changed = np.zeros(cells.shape, bool)
+        names = list(self.schema.coordinates.positions)
+        changed = np.zeros((len(cells), len(names)), bool)
         for reason, faulty in self._faults(cells, free, valid, changed, rng):
             if count := np.count_nonzero(valid & faulty):
                 rejected[reason] += int(count)
                 valid &= ~faulty
-        repaired = Counter(
-            dict(zip(self.schema.names, changed[valid].sum(0).tolist(), strict=True))
-        )
+        repaired = Counter(dict(zip(names, changed[valid].sum(0).tolist(), strict=True)))
         return Checked(self.schema.cells(cells[valid], drafts.index[valid]), rejected, +repaired)
 
     def admit(
@@ -78,12 +77,19 @@ class Validator:
             kept.append(position)
         return kept, copies
 
+    def out_of_bounds(self, rows: pd.DataFrame) -> np.ndarray:
+        """A mask of the cells that put a row outside the user's bounds."""
+        coordinates, mask = self.schema.coordinates, np.zeros(rows.shape, bool)
+        for i, low, high in self.bounds:
+            values = coordinates.expand(rows.to_numpy())[:, i]
+            mask[np.ix_((values < low) | (values > high), coordinates.sources(i))] = True
+        return mask
+
     def has_few_distinct_rows(self, wanted: int) -> bool:
         """Whether the table may simply have too few distinct rows for `wanted` more."""
         fixed = {i for r in self.schema.relations if isinstance(r, Determines) for i in r.then}
-        room = sum(
-            math.log(_choices(c)) for i, c in enumerate(self.schema.columns) if i not in fixed
-        )
+        owned = zip(self.schema.coordinates.owners, self.schema.columns, strict=True)
+        room = sum(math.log(_choices(column)) for i, column in owned if i not in fixed)
         taken = len(self.real) + len(self.admitted) + wanted
         return self._real_repeats > 0.1 or room < math.log(100 * taken)
 
@@ -110,41 +116,27 @@ class Validator:
         for i, column in enumerate(columns):
             if isinstance(column, Number):
                 _tidy(column, cells[:, i], free[:, i], rng)
-        if self.schema.relations:
-            repaired, broken = np.asfortranarray(cells[valid]), np.zeros(len(cells), bool)
-            broken[valid] = self._repair(repaired, free[valid], rng)
-            changed[valid] = ~same(cells[valid], repaired)
-            cells[valid] = repaired
-            yield "breaks the table's structure", broken
+        coordinates, broken = self.schema.coordinates, np.zeros(len(cells), bool)
+        features = np.full(changed.shape, np.nan, order="F")
+        cells[valid], features[valid], changed[valid], broken[valid] = repair_drafts(
+            coordinates, self.schema.relations, cells[valid], free[valid], self._real_features, rng
+        )
+        yield "breaks the table's structure", broken
+        for derived in self.schema.derived:
+            own = features[:, coordinates.positions[derived.name]]
+            yield "a formula gives an impossible number", ~derived.column.contains(own)
         for i, low, high in self.bounds:
-            yield (
-                f"outside the bounds of {self.schema.names[i]}",
-                (cells[:, i] < low) | (cells[:, i] > high),
-            )
+            outside = (features[:, i] < low) | (features[:, i] > high)
+            yield f"outside the bounds of {self.schema.features[i].name}", outside
         if self.rule is not None and valid.any():
             broken = np.zeros(len(cells), bool)
             broken[valid] = ~_obeys(self.rule, self.schema.decode(self.schema.cells(cells[valid])))
             yield "breaks the rule", broken
 
-    def _repair(self, cells: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Make the rows keep the table's relations, and return which still break one."""
-        relations = self.schema.relations
-        for attempt in range(REPAIR_PASSES):
-            repair, intact = Repair(cells, free, self._real_cells, rng, attempt), True
-            for relation in reversed(relations) if repair.backwards else relations:
-                if len(rows := np.flatnonzero(relation.broken(cells))):
-                    intact = False
-                    relation.repair(rows, repair)
-                    for i in relation.columns if isinstance(relation, NeverBelow) else ():
-                        repair.put(rows, (i,), self.schema.columns[i].snap(cells[rows, i])[:, None])
-            if intact:
-                return np.zeros(len(cells), bool)
-        return np.any([relation.broken(cells) for relation in relations], axis=0)
-
     def _bound(self, name: Any, limits: Any) -> tuple[int, float, float]:
         found = find_name(name, map(str, self.schema.header), "bounds")
-        i = self.schema.names.index(found) if found in self.schema.names else None
-        if i is None or not isinstance(column := self.schema.columns[i], Number):
+        i = self.schema.coordinates.positions.get(found)
+        if i is None or not isinstance(column := self.schema.features[i], Number):
             kind, domain, _ = self.schema.describe().rename(index=str).loc[found]
             raise ValueError(
                 f"bounds apply to numbers and dates, but {name!r} is of kind {kind} ({domain})."

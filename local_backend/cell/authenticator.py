@@ -24,6 +24,7 @@ class Authenticator:
     def __init__(self, network: Network, table: Table, tokens: Tensor, rng: np.random.Generator):
         classes, rows = len(table.class_counts), table.even_sample(FOREST_ROWS, rng)
         self.network, self.counts = network, np.bincount(table.labels[rows])
+        self.schema = table.schema
         features = self._features(table.cells.to_numpy()[rows], tokens[network.tensor(rows)])
         # Trees work in float32, which is too coarse for timestamps until they are scaled.
         self.scaler = MinMaxScaler(clip=True).fit(features)
@@ -49,4 +50,5 @@ class Authenticator:
     def _features(self, cells: np.ndarray, tokens: Tensor) -> np.ndarray:
         """The Gaussian's class logits let a tree cut across several columns at once."""
         linear = self.network.gaussian.class_logits(self.network.scores_of(tokens))
-        return np.hstack([cells, (linear - linear.mean(1, keepdim=True)).cpu().numpy()])
+        whole = self.schema.with_derived(self.schema.cells(cells))
+        return np.hstack([whole, (linear - linear.mean(1, keepdim=True)).cpu().numpy()])

@@ -38,7 +38,8 @@ class Focuses:
         if (label, parts) not in self._divisions:
             cells = self._table.cells.to_numpy()[self._table.labels == label]
             for i, low, high in self._bounds:
-                cells = cells[~((cells[:, i] < low) | (cells[:, i] > high))]
+                values = self._table.schema.coordinates.expand(cells)[:, i]
+                cells = cells[~((values < low) | (values > high))]
             found = (self._divide(i, column, parts) for i, column in enumerate(cells.T))
             self._divisions[label, parts] = [division for division in found if division]
         return self._divisions[label, parts]

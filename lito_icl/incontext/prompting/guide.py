@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lito_icl.backend import Job
 from lito_icl.incontext.messages import Question
-from lito_icl.incontext.prompting.notation import Notation, escape
+from lito_icl.incontext.prompting.notation import Notation, escape, quote
 from lito_icl.incontext.prompting.summary import FEWEST_ROWS, common_values, has_levels
 from lito_icl.table import Category, Column, Number, Table
-from lito_icl.table.logic.relations import Implies
+from lito_icl.table.logic.sentences import describe_relation
 
 LISTED_LEVELS, LISTED_CHARACTERS = 30, 400
 RELATION_CHARACTERS = 1500
@@ -55,21 +54,18 @@ def describe_bounds(notation: Notation, job: Job) -> list[str]:
     """The user's own limits on new rows."""
     described = []
     for position, *limits in job.bounds:
-        texts = zip(
-            ("least", "most"), notation.columns[position].spell(np.array(limits)), strict=True
-        )
+        column = notation.schema.features[position]
+        texts = zip(("least", "most"), column.spell(np.array(limits)), strict=True)
         if said := " and ".join(f"at {side} {text}" for side, text in texts if text):
-            described.append(f"{notation.header[position]} is {said}")
+            described.append(f"{quote(column.name)} is {said}")
     return described
 
 
 def describe_relations(notation: Notation) -> list[str]:
     """As many of the table's relations as a short passage holds."""
     schema, described, room = notation.schema, [], RELATION_CHARACTERS
-    if notation.private:  # these quote cells
-        kept = tuple(relation for relation in schema.relations if not isinstance(relation, Implies))
-        schema = replace(schema, relations=kept)
-    for text in map(escape, schema.describe_relations()):
+    sentences = (describe_relation(r, schema.features, notation.private) for r in schema.relations)
+    for text in map(escape, filter(None, sentences)):
         if len(text) <= room:
             described.append(text)
             room -= len(text)
@@ -137,7 +133,7 @@ class ReplySchemas:
 
 def _column_schemas(table: Table, job: Job, notation: Notation) -> Iterator[dict[str, Any]]:
     values_left, characters_left = ENUM_VALUES, ENUM_CHARACTERS
-    bounds = {position: limits for position, *limits in job.bounds}
+    bounds = {table.schema.features[i].name: limits for i, *limits in job.bounds}
     for i, column in enumerate(table.schema.columns):
         schema: dict[str, Any] = {"type": "string"}
         choices: list[Any] = []
@@ -147,7 +143,7 @@ def _column_schemas(table: Table, job: Job, notation: Notation) -> Iterator[dict
             choices = column.spell(levels)
         elif column.kind != "date":
             kind, number = ("integer", int) if column.is_whole else ("number", float)
-            low, high = bounds.get(i, (np.nan, np.nan))
+            low, high = bounds.get(column.name, (np.nan, np.nan))
             if not notation.private:
                 low, high = np.fmax(low, column.low), np.fmin(high, column.high)
             limits = {"minimum": low, "maximum": high}

@@ -17,10 +17,11 @@ from lito_icl.incontext.prompting.guide import (
     describe_precision,
     describe_relations,
 )
-from lito_icl.incontext.prompting.notation import Notation, quote
+from lito_icl.incontext.prompting.notation import Notation, escape, quote
 from lito_icl.incontext.prompting.summary import percent, summarise
 from lito_icl.incontext.settings import Overrides, Settings
 from lito_icl.table import Table
+from lito_icl.table.logic.sentences import describe_derived
 from lito_icl.table.schema import find_name
 
 NAMES = (*TASKS, "table")
@@ -72,6 +73,13 @@ class Templates:
                     "description": notes.get(column.name),
                 }
                 for i, column in enumerate(schema.columns)
+            ],
+            "derived": [
+                {
+                    "formula": escape(describe_derived(d, private=True)),
+                    "description": notes.get(d.name),
+                }
+                for d in schema.derived
             ],
             "label": notation.header[-1],
             "label_description": notes.get(schema.label.name),

@@ -34,8 +34,7 @@ class Borderline(Strategy):
         drafter, sources = self.drafter, self._next_sources(n)
         rows = drafter.copy(sources)
         blanked_in = self._column_ranks(sources) // self.job.step  # each cell's first round
-        for i, low, high in drafter.validator.bounds:  # such a cell could never stay
-            blanked_in[(rows.iloc[:, i] < low) | (rows.iloc[:, i] > high), i] = 0
+        blanked_in[drafter.validator.out_of_bounds(rows)] = 0  # such a cell could never stay
         confidence = np.full(n, np.nan)
         drafts = []
         for round_ in range(self.job.rounds):

@@ -144,30 +144,30 @@ class OneHot:
 
 @dataclass(frozen=True, eq=False)
 class NeverBelow:
-    """Column `upper` is at least each of the columns `lower`, where both have a value."""
+    """Column `upper` is at least each of `lower` plus `margin`, where both have a value."""
 
     upper: int
     lower: tuple[int, ...]
     gaps: tuple[float, ...]  # real differences, from the smallest to the median
+    margin: float = 0.0
 
     @property
     def columns(self) -> tuple[int, ...]:
         return self.upper, *self.lower
 
     def broken(self, cells: np.ndarray) -> np.ndarray:
-        return cells[:, self.upper] < np.fmax.reduce(cells[:, self.lower], axis=1)
+        return cells[:, self.upper] < np.fmax.reduce(cells[:, self.lower], axis=1) + self.margin
 
     def repair(self, rows: np.ndarray, repair: Repair) -> None:
         upper, lower = repair.cells[rows, self.upper], repair.cells[rows[:, None], self.lower]
         # Between kept cells there may be no room for a gap, so later passes leave none.
-        gaps = repair.rng.choice(self.gaps, len(rows)) * (repair.attempt < 2)
+        gaps = np.maximum(
+            repair.rng.choice(self.gaps, len(rows)) * (repair.attempt < 2), self.margin
+        )
         lift = repair.free[rows, self.upper] & (not repair.backwards)
         repair.cells[rows[lift], self.upper] = (np.fmax.reduce(lower, axis=1) + gaps)[lift]
-        dropped = np.where(lower > upper[:, None], (upper - gaps)[:, None], lower)
+        dropped = np.where(lower + self.margin > upper[:, None], (upper - gaps)[:, None], lower)
         repair.put(rows[~lift], self.lower, dropped[~lift])
-
-
-Relation = Implies | Determines | OneHot | NeverBelow
 
 
 def same(a: np.ndarray, b: np.ndarray | tuple[float, ...] | float) -> np.ndarray:

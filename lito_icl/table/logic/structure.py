@@ -1,32 +1,28 @@
-"""Finding the copies and relations that hold in every real row, and not by chance.
-
-Evidence is in nats: minus the log of the chance that unrelated columns would show the same.
-It must bear on all that a relation claims. Two columns that are zero together in most rows have
-ample evidence for that, and none about their other values.
-"""
+"""Finding the copies, and the values that fix others in every real row, and not by chance."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
-from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Relation, same
+from lito_icl.table.logic.evidence import EVIDENCE, MIN_SUPPORT, all_within, threshold
+from lito_icl.table.logic.one_hots import learn_one_hots
+from lito_icl.table.logic.orders import learn_orders
+from lito_icl.table.logic.regions import learn_regions
+from lito_icl.table.logic.relations import Determines, Implies, same
+from lito_icl.table.logic.repair import Relation
 from lito_icl.table.unmodelled import Copy
 
-EVIDENCE = 10.0  # beyond the log of the number of pairs tried
-MIN_SUPPORT = 10  # rows
 ONE_KEY = 2.0  # the most evidence that one value gives about the other values of its column
 MOST_KEYS = 32  # of a column's values, only the commonest are tried singly
 POINT_MASS = 0.02  # the share of rows from which one value of a measurement means something
 GLANCE = 24  # rows
-MOST_LOWER = 32  # columns tried as lower bounds of one column, the nearest first
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,7 @@ class _Rows:
 
     columns: Sequence[Column]
     cells: np.ndarray
+    labels: np.ndarray
     codes: np.ndarray
     counts: list[np.ndarray]  # by column and code
     threshold: float
@@ -64,25 +61,30 @@ class _Rows:
 
 
 def learn_structure(
-    columns: Sequence[Column], cells: np.ndarray
+    columns: Sequence[Column], cells: np.ndarray, labels: np.ndarray, no_copies: Collection[str]
 ) -> tuple[list[int], tuple[Copy, ...], tuple[Relation, ...]]:
     """The columns that are no copy, the copies, and the relations among the former."""
-    real = _coded(columns, cells)
-    copies = dict(_copies(real))
+    real = _coded(columns, cells, labels)
+    copies = {i: copy for i, copy in _copies(real) if copy.name not in no_copies}
     kept = [i for i in range(len(columns)) if i not in copies]
     if copies:
-        real = _coded([columns[i] for i in kept], cells[:, kept])
-    one_hots, functions = list(_one_hots(real)), list(_functions(real))
+        real = _coded([columns[i] for i in kept], cells[:, kept], labels)
+    one_hots, functions = list(learn_one_hots(real.cells)), list(_functions(real))
     settled: dict[int, list[int]] = defaultdict(list)  # pairs that need no relation by value
     for one_hot in one_hots:
         settled.update({i: list(one_hot.columns) for i in one_hot.columns})
     for function in functions:
         settled[function.given] += function.then
     relations: list[Relation] = [*one_hots, *functions, *_fixed_values(real, settled)]
-    return kept, tuple(copies.values()), (*relations, *_orders(real))
+    numbers = [
+        i for i, c in enumerate(real.columns) if isinstance(c, Number) and len(real.counts[i]) > 2
+    ]
+    relations += learn_orders(real.columns, real.cells, real.labels, numbers)
+    relations += learn_regions(real.columns, real.cells, [set(r.columns) for r in relations])
+    return kept, tuple(copies.values()), tuple(relations)
 
 
-def _coded(columns: Sequence[Column], cells: np.ndarray) -> _Rows:
+def _coded(columns: Sequence[Column], cells: np.ndarray, labels: np.ndarray) -> _Rows:
     """Without the rows that were entered twice, which would make every column fix every other."""
     n, width = cells.shape
     codes = np.empty(cells.shape, np.min_scalar_type(n), order="F")
@@ -94,7 +96,7 @@ def _coded(columns: Sequence[Column], cells: np.ndarray) -> _Rows:
     if repeated.any():
         cells, codes = (np.asfortranarray(array[~repeated]) for array in (cells, codes))
     counts = [np.bincount(column) for column in codes.T]
-    return _Rows(columns, cells, codes, counts, EVIDENCE + 2 * math.log(width))
+    return _Rows(columns, cells, labels[~repeated], codes, counts, threshold(width))
 
 
 def _copies(real: _Rows) -> Iterator[tuple[int, Copy]]:
@@ -130,30 +132,6 @@ def _holds_for_all_keys(real: _Rows, given: int, then: int) -> bool:
     weights = np.minimum(counts, MIN_SUPPORT)
     shares = np.bincount(values, weights)[values] / weights.sum()
     return bool(np.minimum((1 - counts) * np.log(shares), ONE_KEY).sum() >= EVIDENCE)
-
-
-def _one_hots(real: _Rows) -> Iterator[OneHot]:
-    """Runs of neighbouring columns, as one-hot encoders write them."""
-    n, width = real.cells.shape
-    start = 0
-    while start < width:
-        taken, stop, evidence = np.zeros(n, bool), start, 0.0
-        while stop < width and len(real.counts[stop]) == 2:
-            ones = real.cells[:, stop] == 1
-            if not (ones | (real.cells[:, stop] == 0)).all() or (ones & taken).any():
-                break
-            evidence += _all_within(ones.sum(), n - taken.sum(), n)
-            taken, stop = taken | ones, stop + 1
-        if evidence >= real.threshold:
-            ones = real.cells[:, start:stop].sum(axis=0)
-            # A rare flag beside an incomplete group misses the others' ones by chance.
-            sure = _all_within(ones, n - taken.sum() + ones, n) >= EVIDENCE / 2
-            sure = np.flatnonzero(sure | taken.all())
-            if len(sure) > 1:
-                members = np.arange(sure[0], sure[-1] + 1)
-                positions, shares = (start + members).tolist(), (ones[members] / n).tolist()
-                yield OneHot(tuple(positions), tuple(shares), bool(taken.all()))
-        start = stop if evidence >= real.threshold else start + 1
 
 
 def _functions(real: _Rows) -> Iterator[Determines]:
@@ -208,7 +186,7 @@ def _fixed_values(real: _Rows, settled: dict[int, list[int]]) -> Iterator[Implie
             rivals = all_counts[offsets + real.codes[row]]  # how often each value of the row occurs
             rivals[[given, *settled[given]]] = 0
             among = among[rivals[among] >= support]
-            ample = _all_within(support, rivals[among], n) >= real.threshold + math.log(len(keys))
+            ample = all_within(support, rivals[among], n) >= real.threshold + math.log(len(keys))
             fixed = real.agreeing(rows, twins, among[ample])
             fixed = fixed[[_singles_out(real, i, real.codes[row, i], support) for i in fixed]]
             if not len(fixed):
@@ -225,7 +203,7 @@ def _singles_out(real: _Rows, column: int, code: int, support: int) -> bool:
     counts = real.counts[column]
     if len(counts) == 2 or counts[code] == counts.max():
         return True
-    return bool(_all_within(support, counts[code], counts.sum() - counts.max()) >= EVIDENCE)
+    return bool(all_within(support, counts[code], counts.sum() - counts.max()) >= EVIDENCE)
 
 
 def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
@@ -239,54 +217,6 @@ def _keys(real: _Rows, given: int) -> list[tuple[int, int]]:
         codes, rows = codes[meaningful], rows[meaningful]
     commonest = np.argsort(-counts[codes], kind="stable")[:MOST_KEYS]
     return list(zip(codes[commonest].tolist(), rows[commonest].tolist(), strict=True))
-
-
-def _orders(real: _Rows) -> Iterator[NeverBelow]:
-    """From the lowest column up, so that a chain is repaired in one pass."""
-    numbers = [
-        i for i, c in enumerate(real.columns) if isinstance(c, Number) and len(real.counts[i]) > 2
-    ]
-    numbers.sort(key=lambda i: np.nanmean(real.cells[:, i]))
-    kinds = np.array([real.columns[i].kind for i in numbers])
-    highs = np.array([np.nanmax(real.cells[:, i]) for i in numbers])
-    glance = real.cells[:: len(real.cells) // 100 + 1][:, numbers].T.copy()
-    below = np.eye(len(numbers), dtype=bool)  # what a column's order passes on to those above it
-    for position, upper in enumerate(numbers):
-        values = real.cells[:, upper]
-        untried = (kinds == kinds[position]) & (highs > np.nanmin(values)) & ~below[position]
-        untried[untried] = ~(glance[untried] > glance[position]).any(axis=1)
-        lower, implied = [], below[position].copy()
-        for _ in range(MOST_LOWER):
-            if not len(candidates := np.flatnonzero(untried & ~implied)):
-                break
-            untried[nearest := candidates[-1]] = False
-            if _order_evidence(real.cells[:, numbers[nearest]], values) >= real.threshold:
-                lower.append(numbers[nearest])
-                implied |= below[nearest]
-        if not np.isnan(values).any():
-            below[position] = implied
-        if lower:
-            gaps = values - np.fmax.reduce(real.cells[:, lower], axis=1)
-            typical = np.quantile(gaps[~np.isnan(gaps)], np.linspace(0, 0.5, 32), method="lower")
-            yield NeverBelow(upper, tuple(lower), tuple(typical.tolist()))
-
-
-def _order_evidence(lower: np.ndarray, upper: np.ndarray) -> float:
-    """Against a random pairing keeping the order, as each lower value in turn takes a partner."""
-    if (upper < lower).any():
-        return 0.0
-    both = ~np.isnan(upper - lower)
-    values, counts = np.unique(upper[both], return_counts=True)
-    if len(values):
-        both &= upper != values[counts.argmax()]
-    left = np.arange(1, both.sum() + 1)
-    too_small = np.searchsorted(np.sort(upper[both]), np.sort(lower[both]))
-    return float(-np.log1p(-too_small / left).sum())
-
-
-def _all_within(chosen: int, some: Any, n: int) -> Any:
-    """The evidence in `chosen` of `n` rows all lying among a given `some`."""
-    return gammaln(n + 1) - gammaln(n - chosen + 1) - gammaln(some + 1) + gammaln(some - chosen + 1)
 
 
 def _by_value(real: _Rows, column: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lito_icl.errors import KindError
-from lito_icl.table.forms import Dates
+from lito_icl.table.forms import Dates, Numbers
 
 ZONE = r"Z|[-+][0-9]{2}(?::?[0-9]{2})?"
 TIME = re.compile(
@@ -30,6 +30,8 @@ LIKE_A_DATE = (
 )
 UNPADDED = ["", "dm", "HI", "dmHI", "d", "dHI"]
 SAMPLE = 50
+DIGIT_LAYOUTS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+FEWEST_DIGIT_DATES = 6
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,37 @@ class TextDates:
 
     def fits(self, texts: pd.Series) -> np.ndarray:
         return ~np.isnan(self.to_floats(texts))
+
+
+@dataclass(frozen=True)
+class DigitDates:
+    """Dates that are held as whole numbers, such as 20240320. Zero stands for none."""
+
+    layout: str
+    kind: str = "date"
+
+    def to_floats(self, values: pd.Series) -> np.ndarray:
+        texts = pd.Series([f"{number:.0f}" for number in Numbers("floating").to_floats(values)])
+        return TextDates(self.layout).to_floats(texts)
+
+    def from_floats(self, floats: np.ndarray) -> pd.Series:
+        return TextDates(self.layout).from_floats(floats).astype(np.int64)
+
+
+def digit_dates(distinct: pd.Series) -> DigitDates | None:
+    """Only one number in eight ends in a month, and one in 27 in a month and a day."""
+    numbers = Numbers("floating").to_floats(distinct)
+    numbers = numbers[numbers != 0]
+    if len(numbers) < FEWEST_DIGIT_DATES or not np.isfinite(numbers).all() or (numbers % 1).any():
+        return None
+    digits = len(f"{numbers[0]:.0f}")
+    years = numbers // 10.0 ** (digits - 4)
+    if digits not in DIGIT_LAYOUTS or years.min() < 1800 or np.median(years) > 2100:
+        return None
+    form = DigitDates(DIGIT_LAYOUTS[digits])
+    floats = form.to_floats(pd.Series(numbers))
+    is_date = not np.isnan(floats).any() and (form.from_floats(floats) == numbers).all()
+    return form if is_date else None
 
 
 def date_form(name: str, texts: pd.Series, layout: str = "") -> TextDates | None:

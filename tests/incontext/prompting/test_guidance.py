@@ -13,12 +13,15 @@ from tests.tables import mixed_table
 
 
 def test_shares_summaries_precision_and_relations_are_told():
-    paid = X.assign(paid=(X.bill - np.arange(len(X)) % 7 * 0.37).round(2))
+    paid = X.assign(
+        paid=(X.bill * np.linspace(0.3, 1, len(X))).round(2), fee=(X.age * X.bill).round(2)
+    )
     text = Workbench(paid, y).render().text
     assert "outcome is churn: 13% of all rows\noutcome is stay: 87% of all rows\n- age: p5=" in text
     assert f"p50={X.age[y == 'stay'].median():.0f} " in text
     assert f"{X.bill.max()}; in steps of 0.01\n" in text
     assert "- bill is never below paid\n" in text
+    assert "computed from the columns above:\n- fee = age * bill\n" in text
 
 
 def test_summaries_give_way_in_a_small_context():

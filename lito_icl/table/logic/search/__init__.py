@@ -1,0 +1,1 @@
+"""Finding the formulas that real rows keep."""
