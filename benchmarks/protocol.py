@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 from lito_icl.evaluation.classifiers import paper_classifiers
-from lito_icl.evaluation.interpolation import NEIGHBOURS, Coordinates, smote
+from lito_icl.evaluation.interpolation import NEIGHBOURS, Reversible, smote
 from lito_icl.sampling.estimators import seeded
 
 PAPER_TABLES = ("default", "shoppers", "sick", "diabetes", "obesity", "satimage")
@@ -162,8 +162,8 @@ def _xgboost(trees, depth, rate):
 
 def _borderline_smote(rows, labels, categories, seed):
     """A class with no row "in danger" gets no new rows, as in imbalanced-learn."""
-    space, counts = Coordinates(rows, categories), pd.Series(labels).value_counts()
-    matrix, new_rows, new_labels = space.one_hot(), [], []
+    space, counts = Reversible(rows, categories), pd.Series(labels).value_counts()
+    matrix, new_rows, new_labels = space.matrix, [], []
     for label, count in counts[counts < counts.max()].items():
         all_rows, all_labels = BorderlineSMOTE(
             sampling_strategy={label: counts.max()},
@@ -172,4 +172,4 @@ def _borderline_smote(rows, labels, categories, seed):
         ).fit_resample(matrix, labels)
         new_rows.append(all_rows[len(rows) :])
         new_labels.append(all_labels[len(rows) :])
-    return space.from_one_hot(np.concatenate(new_rows)), np.concatenate(new_labels)
+    return space.rows(space.coded(np.concatenate(new_rows))), np.concatenate(new_labels)

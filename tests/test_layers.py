@@ -11,7 +11,7 @@ LAYERS = [
     ["lito_icl", "files"],
     ["evaluation", "multilabel"],
     ["classifier"],
-    ["sampler"],
+    ["sampler", "classifying"],
     ["sampling", "incontext", "local_backend"],
     ["storage"],
     ["backend"],

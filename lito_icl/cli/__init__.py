@@ -9,7 +9,9 @@ from lito_icl.cli.cache import clear_cache
 from lito_icl.cli.command import command, tell
 from lito_icl.cli.evaluate import evaluate
 from lito_icl.cli.oversample import oversample
+from lito_icl.cli.predict import predict
 from lito_icl.cli.prompts import prompts
+from lito_icl.cli.train import train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -27,7 +29,7 @@ def lito() -> None:
     """
 
 
-for function in (oversample, evaluate, prompts, clear_cache):
+for function in (oversample, evaluate, train, predict, prompts, clear_cache):
     app.command()(command(function))
 
 

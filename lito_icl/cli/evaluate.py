@@ -38,8 +38,13 @@ def evaluate(
     ] = None,
     force: Force = False,
     classifier: Annotated[
-        Literal["boosted", "paper"], option(PANEL, "Gradient boosting, or the paper's four.")
-    ] = "boosted",
+        Literal["usual", "boosted", "forest", "logistic", "paper"],
+        option(
+            PANEL,
+            "usual is boosted, forest and logistic; paper is the paper's four.",
+            metavar="NAME",
+        ),
+    ] = "usual",
     folds: Annotated[
         int | None, option(PANEL, "By default 5, twice over for small tables.", metavar="N", min=2)
     ] = None,
@@ -52,6 +57,9 @@ def evaluate(
     amount: Annotated[
         list[float] | None,
         option(PANEL, "A share of the new rows to try, such as 0.25. Repeatable.", metavar="SHARE"),
+    ] = None,
+    top: Annotated[
+        int | None, option(PANEL, "How many of the rows you could review.", metavar="K", min=1)
     ] = None,
     projection: Annotated[
         Literal["umap", "pca"], option(PANEL, "The report's map; pca is quicker.", "--map")
@@ -78,7 +86,7 @@ def evaluate(
     data = source.read()
     X, sampler = data.X, settings.sampler(data)
     # Before a column is dropped, since any one may be the one that tells.
-    synthetic = study.new_rows(X, data.y) if data.synthetic is None else data.synthetic
+    synthetic = study.unmarked_new_rows(X, data.y) if data.synthetic is None else data.synthetic
     splitting: dict[str, Any] = {"cv": folds}
     if groups or time:
         name = data.column(groups or time or "", "--groups" if groups else "--time")
@@ -96,11 +104,12 @@ def evaluate(
             raise typer.Exit
 
     result = study.evaluate(
-        X, data.y, sampler, classifier=classifier, amounts=amount or (1.0,),
+        X, data.y, sampler, classifier=classifier, amounts=amount or (1.0,), top=top,
         synthetic=synthetic, on_cost=state, n_jobs=jobs, random_state=settings.seed,
         progress=settings.progress, **splitting,
     )  # fmt: skip
     typer.echo(str(result))
+    tell("Without Python: lito train, whose --classifier and --no-new-rows make these choices.")
     if output:
         page = result.to_html(
             f"Did oversampling help? {data.target} in {source.file.name}", projection

@@ -29,15 +29,12 @@ Force = Annotated[bool, typer.Option("--force", help="Replace the output if it e
 CacheDir = Annotated[Path | None, option(API, "Where replies are kept.", metavar="DIR")]
 
 
-@dataclass(frozen=True)
-class Source:
+@dataclass(frozen=True, kw_only=True)
+class File:
     """The table to read."""
 
     file: Annotated[
         Path, typer.Argument(metavar="IN", help="A .csv, .tsv (also .gz), .parquet or .xlsx file.")
-    ]
-    target: Annotated[
-        str, option(INPUT, "The column that holds the classes.", "--target", "-t", metavar="COLUMN")
     ]
     separator: Annotated[
         str | None, option(INPUT, "Between cells: one character, or 'tab'.", metavar="CHAR")
@@ -50,10 +47,21 @@ class Source:
         int | None, option(INPUT, "The line that names the columns.", metavar="N", min=1)
     ] = None
 
-    def read(self) -> Dataset:
+    def reading(self, target: str) -> Reading:
         separator = "\t" if self.separator in ("tab", r"\t") else self.separator
-        reading = Reading(self.target, separator, self.charset, self.sheet, self.header_line)
-        data = read_dataset(self.file, reading)
+        return Reading(target, separator, self.charset, self.sheet, self.header_line)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(File):
+    """The table to learn from."""
+
+    target: Annotated[
+        str, option(INPUT, "The column that holds the classes.", "--target", "-t", metavar="COLUMN")
+    ]
+
+    def read(self) -> Dataset:
+        data = read_dataset(self.file, self.reading(self.target))
         tell(data.summary)
         return data
 
@@ -175,9 +183,9 @@ class Settings:
             step=self.step,
             max_rounds=self.max_rounds,
             order=self.order,
-            kinds=data.kinds | kinds,
-            formulas=formulas,
-            bounds=bounds,
+            kinds=data.kinds | kinds or None,
+            formulas=formulas or None,
+            bounds=bounds or None,
             progress=self.progress,
         )
 
@@ -232,6 +240,13 @@ def _pairs(flag: str, texts: list[str] | None) -> list[tuple[str, str]]:
         if not name or not value:
             raise ValueError(f"{flag} needs the form NAME=VALUE, not {text!r}.")
     return pairs
+
+
+def numbers_by_name(flag: str, texts: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(text) for name, text in _pairs(flag, texts)}
+    except ValueError:
+        raise ValueError(f"{flag} needs the form NAME=NUMBER, not {texts}.") from None
 
 
 def _limits(text: str) -> tuple[str | None, str | None]:

@@ -14,24 +14,25 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
+from lito_icl.classifying.learners import check_learner, usual_learners
+
 
 def choose_classifiers(choice: Any, n_classes: int) -> dict[str, Any]:
-    """Unfitted classifiers by name, from "boosted", "paper", a classifier or a dict of them."""
+    """Unfitted classifiers by name, from a set's name, a classifier or a dict of them."""
     if isinstance(choice, str):
-        if choice not in ("boosted", "paper"):
+        usual = usual_learners()
+        sets = {name: {name: classifier} for name, classifier in usual.items()}
+        sets |= {"paper": paper_classifiers(n_classes), "usual": usual}
+        if choice not in sets:
             raise ValueError(
-                f"classifier must be 'boosted', 'paper' or a classifier, not {choice!r}."
+                f"classifier must be one of {[*sets]} or a classifier, not {choice!r}."
             )
-        return paper_classifiers(n_classes) if choice == "paper" else {"boosted": _boosted()}
+        return sets[choice]
     chosen = dict(choice) if isinstance(choice, Mapping) else {type(choice).__name__: choice}
     if not chosen:
         raise ValueError("classifier is an empty dict.")
     for name, classifier in chosen.items():
-        if not hasattr(classifier, "predict_proba"):
-            raise ValueError(
-                f"The classifier {name!r} has no predict_proba, which the measures need. "
-                "CalibratedClassifierCV adds one."
-            )
+        check_learner(classifier, name)
     return chosen
 
 
@@ -46,7 +47,9 @@ def paper_classifiers(n_classes: int) -> dict[str, Any]:
         classifiers["mlp"] = MLPClassifier(hidden_layer_sizes=(100, 100), max_iter=200)
     else:
         classifiers["forest"] = RandomForestClassifier(n_estimators=100, max_depth=8)
-        classifiers["boosted"] = _boosted().set_params(max_iter=100, max_depth=5)
+        classifiers["boosted"] = HistGradientBoostingClassifier(
+            max_depth=5, min_samples_leaf=5, l2_regularization=1.0, early_stopping=False
+        )
     return classifiers
 
 
@@ -57,10 +60,3 @@ def weight_parameter(classifier: Any) -> str | None:
         inner = weight_parameter(last)
         return inner and f"{name}__{inner}"
     return "sample_weight" if has_fit_parameter(classifier, "sample_weight") else None
-
-
-def _boosted() -> HistGradientBoostingClassifier:
-    # Leaves must fit a rare class, and early stopping would validate on synthetic rows.
-    return HistGradientBoostingClassifier(
-        max_iter=150, max_depth=4, min_samples_leaf=5, l2_regularization=1.0, early_stopping=False
-    )

@@ -1,16 +1,18 @@
 """Every method and classifier on one split."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
+from lito_icl.classifying.blend import calibrate, mix, twinned
 from lito_icl.evaluation.classifiers import weight_parameter
 from lito_icl.evaluation.fold import Fold, Resampled, Rows
 from lito_icl.evaluation.measures import measure
-from lito_icl.evaluation.quality import removed_kinds, row_quality
+from lito_icl.evaluation.quality import near_twins, removed_kinds, row_quality
+from lito_icl.evaluation.suspicion import Suspicion
 from lito_icl.evaluation.threshold import tune_weights
 from lito_icl.sampling.report import Report
 from lito_icl.table import Schema
@@ -19,6 +21,19 @@ NONE, WEIGHTS, THRESHOLD = "no resampling", "class weights", "tuned threshold"
 REPEATED, SMOTE = "repeated rows", "SMOTE"
 BASELINES = (NONE, WEIGHTS, THRESHOLD, REPEATED, SMOTE)
 PICTURED = 1000  # rows of a class
+
+
+def blended(method: str) -> str:
+    return f"{method}, blended"
+
+
+class Plain(NamedTuple):
+    """A classifier of the real rows: its probabilities for them and the test rows, calibrated."""
+
+    real: np.ndarray
+    test: np.ndarray
+    weights: np.ndarray
+    intercepts: np.ndarray
 
 
 @dataclass
@@ -33,10 +48,13 @@ class Example:
 
 @dataclass
 class Findings:
-    """Scores and curves are by method and classifier; the rest is by method."""
+    """Scores, curves and suspicions are by method and classifier; the rest is by method."""
 
     scores: dict[tuple[str, str], list[float]] = field(default_factory=dict)
     curves: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    suspicions: dict[tuple[str, str], Suspicion] = field(default_factory=dict)
+    added: dict[str, np.ndarray] = field(default_factory=dict)  # by class, for each real row
+    twins: dict[str, np.ndarray] = field(default_factory=dict)
     quality: dict[str, pd.Series] = field(default_factory=dict)
     reports: dict[str, Report] = field(default_factory=dict)
     example: Example | None = None
@@ -50,6 +68,7 @@ class Comparison:
     classifiers: dict[str, Any]
     largest: int  # the class that average precision leaves out
     findings: Findings = field(default_factory=Findings)
+    plain: dict[str, Plain] = field(default_factory=dict)  # by classifier
 
     def __post_init__(self) -> None:
         self.findings.classes_tested = len(np.unique(self.test.labels))
@@ -61,8 +80,12 @@ class Comparison:
         fold, real = self.fold, self.fold.real
         for name, classifier in self.classifiers.items():
             model = fold.fit(classifier, real)
-            self._score(NONE, name, model)
-            self._score(THRESHOLD, name, model, tune_weights(fold, classifier, groups))
+            test = self._score(NONE, name, model)
+            truth, held_out = fold.held_out(classifier, groups)
+            factors = tune_weights(np.bincount(real.labels), truth, held_out)
+            self._note(THRESHOLD, name, test, (test * factors).argmax(axis=1))
+            calibration = calibrate([held_out], truth)
+            self.plain[name] = Plain(fold.probabilities(model, real), test, *calibration)
         # Scores are averaged over classifiers, so a method needs all of them.
         parameters = {name: weight_parameter(c) for name, c in self.classifiers.items()}
         if all(parameters.values()):
@@ -77,31 +100,47 @@ class Comparison:
         """The sampler runs once; each of `amounts`, by method, is a share of its new rows."""
         kept, new = self.fold.resampled(sampler)
         for method, amount in amounts.items():
-            self._train(method, Resampled(kept, _share(new, amount)))
+            self._train(method, Resampled(kept, _share(new, amount)), blends=True)
         if isinstance(report := getattr(sampler, "report_", None), Report):
             self.findings.reports[name] = report
             if example := self.findings.example:
                 kinds = removed_kinds(self.fold, new, self.fold.rows(*sampler.rejected_))
                 example.removed += [(name, *kind) for kind in kinds]
 
-    def _train(self, method: str, resampled: Resampled) -> None:
-        kept, new = resampled
+    def _train(self, method: str, resampled: Resampled, blends: bool = False) -> None:
+        (kept, new), real = resampled, self.fold.real
         rows = kept + new
         for name, classifier in self.classifiers.items():
-            self._score(method, name, self.fold.fit(classifier, rows))
+            test = self._score(method, name, model := self.fold.fit(classifier, rows))
+            if blends:
+                self._blend(method, name, self.fold.probabilities(model, real), test)
+        added = np.bincount(new.labels, minlength=len(self.fold.classes))
+        self.findings.added[method] = added / len(real)
         if len(new):
-            self.findings.quality[method] = row_quality(self.fold.real, new, self.test)
+            self.findings.quality[method] = row_quality(real, new, self.test)
+            self.findings.twins[method] = near_twins(self.fold, new, self.test)
             if self.findings.example:
                 self.findings.example.new[method] = _pictured(new)
 
-    def _score(self, method: str, name: str, model: Any, weights: np.ndarray | None = None) -> None:
+    def _blend(self, method: str, name: str, real: np.ndarray, test: np.ndarray) -> None:
+        """As `LITOClassifier(classifier, sampler, costs="balanced")`, from the fits at hand."""
+        plain = self.plain[name]
+        blend = twinned([plain.real, real], plain.weights, plain.intercepts)
+        probabilities = mix([plain.test, test], *blend)
+        guesses = (probabilities / np.bincount(self.fold.real.labels)).argmax(axis=1)
+        self._note(blended(method), name, probabilities, guesses)
+
+    def _score(self, method: str, name: str, model: Any) -> np.ndarray:
         probabilities = self.fold.probabilities(model, self.test)
-        if weights is None:
-            guesses = self.fold.positions(model.predict(self.fold.input_for(model, self.test)))
-        else:
-            guesses = (probabilities * weights).argmax(axis=1)
-        scores, curve = measure(self.test.labels, guesses, probabilities, self.largest)
-        self.findings.scores[method, name], self.findings.curves[method, name] = scores, curve
+        guesses = self.fold.positions(model.predict(self.fold.input_for(model, self.test)))
+        self._note(method, name, probabilities, guesses)
+        return probabilities
+
+    def _note(self, method: str, name: str, probabilities: np.ndarray, guesses: np.ndarray) -> None:
+        truth, found, at = self.test.labels, self.findings, (method, name)
+        found.scores[at], found.curves[at] = measure(truth, guesses, probabilities, self.largest)
+        suspicion = np.delete(probabilities, self.largest, axis=1).sum(axis=1)
+        found.suspicions[at] = Suspicion.of(truth != self.largest, suspicion)
 
 
 def _share(rows: Rows, amount: float) -> Rows:

@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from imblearn.base import BaseSampler
 from imblearn.over_sampling import RandomOverSampler
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
-from lito_icl.evaluation.interpolation import Coordinates, smote
-from lito_icl.sampling.estimators import parts, seeded
+from lito_icl.classifying.encoder import Encoder
+from lito_icl.classifying.folds import inner_folds
+from lito_icl.evaluation.interpolation import Reversible, smote
+from lito_icl.sampling.estimators import encodes, needs_numbers, seeded
 from lito_icl.table import Category, learn_table
-from lito_icl.table.features import feature_encoder
 from lito_icl.table.native import Native
 from lito_icl.table.validation import fingerprints
 
@@ -72,20 +70,19 @@ class Fold:
         table = learn_table(X, y, kinds, derive=False)
         self.schema, self.classes = table.schema, np.array(table.schema.label.levels)
         self.categories = [c.name for c in self.schema.columns if isinstance(c, Category)]
-        self.encoder = feature_encoder(self.schema).fit(table.cells)
-        self.real = Rows(X, table.cells, self.encoder.transform(table.cells), table.labels)
+        self.encoder = Encoder.fit(X, table.labels, kinds)
+        self.real = Rows(X, table.cells, self.encoder.transform(X), table.labels)
 
     def rows(self, X: pd.DataFrame, y: Any) -> Rows:
         if not len(X):
             return self.real[:0]
-        cells = self.schema.encode(X)
-        return Rows(X, cells, self.encoder.transform(cells), self.positions(y))
+        return Rows(X, self.schema.encode(X), self.encoder.transform(X), self.positions(y))
 
     def positions(self, y: Any) -> np.ndarray:
         return self.schema.label.encode(pd.Series(y)).astype(int)
 
     def input_for(self, classifier: Any, rows: Rows) -> Any:
-        if not parts(classifier, Pipeline):
+        if not encodes(classifier):
             return rows.matrix
         return self.native.restore(rows.frame) if self.native else rows.frame
 
@@ -101,6 +98,14 @@ class Fold:
         )
         return probabilities
 
+    def held_out(self, classifier: Any, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Labels of the real rows, and probabilities from inner folds that did without them."""
+        real, labels, found = self.real, [self.real.labels[:0]], [np.empty((0, len(self.classes)))]
+        for train, test in inner_folds(real.labels, groups, self.seed):
+            labels.append(real.labels[test])
+            found.append(self.probabilities(self.fit(classifier, real[train]), real[test]))
+        return np.concatenate(labels), np.concatenate(found)
+
     def repeated(self) -> Resampled:
         numbered = np.arange(len(self.real))[:, None]
         drawn, _ = RandomOverSampler(random_state=self.seed).fit_resample(
@@ -113,7 +118,7 @@ class Fold:
         return Resampled(self.real, self._decoded(cells, self.classes[labels]))
 
     def resampled(self, sampler: Any) -> Resampled:
-        if isinstance(sampler, BaseSampler) and not get_tags(sampler).input_tags.string:
+        if needs_numbers(sampler):
             return self._resampled_as_numbers(sampler)
         X, y = sampler.fit_resample(self.real.frame.copy(), self.y.copy())
         rows = self.rows(pd.DataFrame(X, columns=self.real.frame.columns), y)
@@ -121,13 +126,13 @@ class Fold:
         return Resampled(rows[~is_new], rows[is_new])
 
     def _resampled_as_numbers(self, sampler: Any) -> Resampled:
-        space = Coordinates(self.real.cells, self.categories)
-        before = space.one_hot()
+        space = Reversible(self.real.cells, self.categories)
+        before = space.matrix
         after, y = sampler.fit_resample(before, self.classes[self.real.labels])
         sources = _sources(pd.DataFrame(before), pd.DataFrame(after))
         is_new = sources < 0
         kept = replace(self.real[sources[~is_new]], labels=self.positions(y[~is_new]))
-        return Resampled(kept, self._decoded(space.from_one_hot(after[is_new]), y[is_new]))
+        return Resampled(kept, self._decoded(space.rows(space.coded(after[is_new])), y[is_new]))
 
     def _decoded(self, cells: pd.DataFrame, y: np.ndarray) -> Rows:
         snapped = {c.name: c.snap(cells[c.name].to_numpy()) for c in self.schema.columns}

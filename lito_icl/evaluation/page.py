@@ -12,14 +12,19 @@ from matplotlib.figure import Figure
 
 
 def render(
-    result: Any, title: str, setting: str, cells: pd.DataFrame, figures: dict[str, Figure]
+    result: Any,
+    title: str,
+    setting: str,
+    cells: pd.DataFrame,
+    reviewed: pd.DataFrame,
+    figures: dict[str, Figure],
 ) -> str:
     templates = Environment(
         loader=PackageLoader("lito_icl.evaluation", ""), autoescape=True, undefined=StrictUndefined
     )
     images = {name: _data_url(figure) for name, figure in figures.items()}
     return templates.get_template("report.html.jinja").render(
-        result=result, title=title, setting=setting, cells=cells, images=images
+        result=result, title=title, setting=setting, cells=cells, reviewed=reviewed, images=images
     )
 
 

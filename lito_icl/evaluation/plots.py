@@ -72,14 +72,20 @@ def curves(precision: pd.DataFrame, candidates: list[str]) -> Figure:
     figure = Picture(10, 4)
     axes = figure.panels(1, 1)[0, 0]
     for method in precision.columns.drop(THRESHOLD):  # it moves along the first curve
-        axes.plot(
-            precision[method],
-            BASELINE_LINES.get(method, "-"),
-            color="black" if method == NONE else _colour(method, candidates),
-            linewidth=2 if method in candidates else 1.2,
-            label=_plain(method),
-        )
+        axes.plot(precision[method], **_line(method, candidates))
     axes.set(xlabel="recall (%)", ylabel="precision (%)", xlim=(0, 100), ylim=(0, 102))
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
+def calibration(bins: pd.DataFrame, candidates: list[str]) -> Figure:
+    figure = Picture(10, 4)
+    axes = figure.panels(1, 1)[0, 0]
+    axes.plot([0, 100], [0, 100], color=FAINT)
+    for method in bins.index.unique("method").drop(THRESHOLD):
+        points = bins.loc[method].dropna()
+        axes.plot(points["predicted"], points["observed"], marker=".", **_line(method, candidates))
+    axes.set(xlabel="predicted (%)", ylabel="observed (%)", xlim=(0, 100), ylim=(0, 102))
     figure.legend(loc="outside right upper", frameon=False)
     return figure
 
@@ -189,6 +195,15 @@ def _project(matrix: np.ndarray, projection: str) -> np.ndarray:
     require("plots", "umap")
     with warnings.catch_warnings(action="ignore"):  # about TensorFlow, threads and small tables
         return UMAP(init="random", random_state=0).fit_transform(matrix)
+
+
+def _line(method: str, candidates: list[str]) -> dict[str, Any]:
+    return {
+        "linestyle": BASELINE_LINES.get(method, "-"),
+        "color": "black" if method == NONE else _colour(method, candidates),
+        "linewidth": 2 if method in candidates else 1.2,
+        "label": _plain(method),
+    }
 
 
 def _colour(method: str, candidates: list[str]) -> str:

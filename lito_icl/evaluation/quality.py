@@ -15,6 +15,9 @@ from lito_icl.table.validation import fingerprints
 QUALITIES = ["coverage", "spillage", "copies", "distance", "detection"]
 NEIGHBOURS = 5
 MOST_ROWS = 2000  # of a kind, in a search for neighbours or a forest
+TWINS_SOUGHT = 100  # rows of a class in a split, each of which is compared with all new rows
+SAME, TWIN = 0.05, 1 / 3  # standard deviations within which cells agree; the share that need not
+MOST_COMPARED = 20_000_000  # cells, so that large tables try fewer rows
 TRAITS_SHOWN = 3
 HARD = "nearest real row is of another class"
 
@@ -48,6 +51,35 @@ def row_quality(real: Rows, new: Rows, held_out: Rows) -> pd.Series:
             ]
         )
     return pd.DataFrame(by_class, columns=QUALITIES, dtype=float).mean()
+
+
+def near_twins(fold: Fold, new: Rows, held_out: Rows) -> np.ndarray:
+    """By class, for training rows and for held-out ones: those with a near twin, and those tried.
+
+    A twin is a new row of any class that agrees in most columns, and in more than any other
+    training row does.
+    """
+    real, made, unseen = (fold.encoder.cells(rows.frame) for rows in (fold.real, new, held_out))
+    spread = real[list(fold.encoder.forms)].std()
+    slack = SAME * spread.reindex(real.columns).fillna(0).to_numpy()
+    real, made, unseen = real.to_numpy(), made.to_numpy(), unseen.to_numpy()
+
+    def differing(row: np.ndarray, others: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):  # levels that the encoder lacks are infinite
+            agree = (np.abs(others - row) <= slack) | (others == row)
+        return (~(agree | (np.isnan(others) & np.isnan(row)))).sum(axis=1)
+
+    def has_twin(row: np.ndarray, itself: bool) -> bool:
+        fewest = differing(row, made).min()
+        return fewest <= TWIN * len(row) and (differing(row, real) <= fewest).sum() <= itself
+
+    found = np.zeros((len(fold.classes), 2, 2))
+    most = max(1, min(TWINS_SOUGHT, MOST_COMPARED // (made.size + real.size)))
+    for side, (cells, labels) in enumerate([(real, fold.real.labels), (unseen, held_out.labels)]):
+        for label in np.unique(labels):
+            some = np.random.default_rng(0).permutation(cells[labels == label])[:most]
+            found[label, side] = sum(has_twin(row, itself=side == 0) for row in some), len(some)
+    return found
 
 
 def removed_kinds(fold: Fold, accepted: Rows, rejected: Rows) -> Iterator[tuple[object, ...]]:

@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 from sklearn.metrics import mutual_info_score
 
 import lito_icl.evaluation.plots as plots
-from lito_icl.evaluation.comparison import BASELINES, NONE, Findings
-from lito_icl.evaluation.measures import BRIER, MEASURES, RECALLS, Interval, interval
+from lito_icl.evaluation.advice import Advice, Adviser
+from lito_icl.evaluation.comparison import BASELINES, NONE, THRESHOLD, Findings, blended
+from lito_icl.evaluation.measures import BRIER, MEASURES, PRECISION, RECALLS, Interval, interval
 from lito_icl.evaluation.page import render
 from lito_icl.evaluation.quality import QUALITIES
+from lito_icl.evaluation.suspicion import Suspicion
 from lito_icl.evaluation.verdict import Evidence
 from lito_icl.extras import require
 from lito_icl.sampling.report import Report
@@ -23,7 +25,7 @@ from lito_icl.table.schema import find_name
 
 
 class Evaluation:
-    """Scores, row quality and a verdict. Scores are in percent; only Brier's is better low.
+    """Scores, row quality, a verdict and advice. Scores are in percent; only Brier's is better low.
 
     Attributes
     ----------
@@ -33,12 +35,20 @@ class Evaluation:
         The same, for programs.
     best : str
         That sampler's name.
+    advice : DataFrame
+        By classifier: the `method` to use, the `more_rows` that would settle it, and the same as
+        a `sentence` and as `code`.
     scores : DataFrame
         Each method's mean macro F1, balanced accuracy, average precision and Brier score.
     folds : DataFrame
         The same by method, classifier and split.
     curves : DataFrame
         Each method's mean precision, by recall.
+    calibration : DataFrame
+        By method and probability of a minority class: the percent of `rows` that get it, and
+        the percent of those that were `predicted` and `observed` to be of one.
+    twins : DataFrame
+        By method and class: the percent of training and of held-out rows with a near twin.
     quality : DataFrame
         Coverage, spillage, copies, distance and detection of each method's new rows.
     removed : DataFrame
@@ -52,17 +62,20 @@ class Evaluation:
     def __init__(
         self,
         findings: list[Findings],
-        candidates: list[str],
+        classifiers: dict[str, Any],
+        adviser: Adviser,
         counts: pd.Series,
-        overlap: float,
+        top: int | None,
         left_out: int,
     ) -> None:
-        first = findings[0]
+        first, candidates, overlap = findings[0], list(adviser.samplers), adviser.overlap
         assert first.example is not None
         self.counts, self._example = counts, first.example
-        self._candidates, self._overlap, self._left_out = candidates, overlap, left_out
+        self._candidates = [*candidates, *map(blended, candidates)]
+        self._overlap, self._left_out = overlap, left_out
+        self._top = min(counts.sum(), top or min(2 * adviser.rare, counts.sum() // 2))
         tried = {method for method, _ in first.scores}
-        methods = [method for method in (*BASELINES, *candidates) if method in tried]
+        methods = [method for method in (*BASELINES, *self._candidates) if method in tried]
         self.folds = _stack([f.scores for f in findings], MEASURES).loc[methods]
         self._by_split = self.folds.groupby(["method", "split"]).mean()
         self.scores = _means(self.folds)
@@ -76,6 +89,31 @@ class Evaluation:
         guessing = [100 / found.classes_tested for found in findings]
         evidence = Evidence(self._by_split, guessing, overlap, counts, candidates)
         self.outcome, self.verdict, self.best = evidence.verdict()
+        precision = self.folds[PRECISION]
+        advice = [
+            adviser.advise(c, precision.xs(n, level="classifier")) for n, c in classifiers.items()
+        ]
+        self.advice = pd.DataFrame(
+            advice, pd.Index([*classifiers], name="classifier"), Advice._fields
+        )
+        self._suspicions = [(at[0], s) for found in findings for at, s in found.suspicions.items()]
+        self.calibration = _calibration(self._suspicions, methods)
+        self.twins = _twins(findings, counts.index)
+
+    def review(self, top: int | None = None) -> pd.DataFrame:
+        """Precision and recall if so many of the table's rows are reviewed, most suspect first.
+
+        Any class but the largest counts as a find.
+        """
+        top, rows = self._top if top is None else top, self.counts.sum()
+        if not 1 <= top <= rows:
+            raise ValueError(f"top must be from 1 to the table's {rows:,} rows, not {top!r}.")
+        each = [{"method": method} | s.review(top / rows) for method, s in self._suspicions]
+        total = pd.DataFrame(each).groupby("method").sum().loc[self.scores.index]
+        found = 100 * total["found"]
+        return pd.DataFrame(
+            {"precision": found / total["reviewed"], "recall": found / total["rare"]}
+        )
 
     def intervals(self) -> pd.DataFrame:
         """Each score's mean with its 95% interval (`low`, `high`), by method and measure."""
@@ -97,6 +135,10 @@ class Evaluation:
     def plot_curves(self) -> Figure:
         """Precision against recall, averaged over splits, classifiers and minority classes."""
         return _plots().curves(self.curves, self._candidates)
+
+    def plot_calibration(self) -> Figure:
+        """The share of minority rows that was observed, against the share that was predicted."""
+        return _plots().calibration(self.calibration, self._candidates)
 
     def plot_columns(
         self, method: str | None = None, label: Any = None, columns: Sequence[Any] | None = None
@@ -134,18 +176,36 @@ class Evaluation:
     def to_html(self, title: str = "Did oversampling help?", projection: str = "umap") -> str:
         """A page with every table and picture, which loads nothing else."""
         figures = {"scores": self.plot_scores(), "curves": self.plot_curves()}
+        figures["calibration"] = self.plot_calibration()
         if self.best in self._example.new:
             figures |= {"columns": self.plot_columns(), "map": self.plot_map(None, projection)}
         if any(report.drafted for report in self.reports.values()):
             figures["funnel"] = self.plot_funnel()
-        return render(self, title, self._setting(), self._cells(), figures)
+        return render(self, title, self._setting(), self._cells(), self._reviewed(), figures)
 
     def __repr__(self) -> str:
-        parts = [self._setting(), self._cells().rename_axis(None).to_string()]
+        parts = [
+            self._setting(),
+            self._cells().rename_axis(None).to_string(),
+            self._reviewed().rename_axis(None).to_string(),
+        ]
         if len(self.quality):
             quality = self.quality.rename_axis(index=None, columns="New rows")
             parts.append(quality.to_string(float_format="{:.1f}".format, na_rep="-"))
-        return "\n\n".join([*parts, self.verdict])
+        if len(twins := self.twins[self.twins.index.isin(self._candidates, "method")]):
+            shown = twins.rename_axis(index=[None, None], columns="Percent with a near twin")
+            parts.append(shown.to_string(float_format="{:.0f}".format, na_rep="-"))
+        advice = [f"{name}: {a.sentence}\n    {a.code}" for name, a in self.advice.iterrows()]
+        return "\n\n".join([*parts, self.verdict, "\n".join(["What to do", *advice])])
+
+    def _reviewed(self) -> pd.DataFrame:
+        bins = self.calibration.fillna(0)
+        totals = (
+            bins[["predicted", "observed"]].mul(bins["rows"], axis="index").groupby("method").sum()
+        )
+        table = self.review().add_suffix(f" in the top {self._top:,}")
+        table["minority rows predicted / observed"] = totals["predicted"] / totals["observed"]
+        return table.drop(index=THRESHOLD).map("{:.1f}".format)
 
     def _setting(self) -> str:
         classifiers, splits = (self.folds.index.unique(n) for n in ("classifier", "split"))
@@ -193,6 +253,22 @@ def _stack(by_split: list[dict[tuple[str, str], Any]], columns: Any) -> pd.DataF
     rows = {(*key, split): row for split, part in enumerate(by_split) for key, row in part.items()}
     index = pd.MultiIndex.from_tuples(rows, names=["method", "classifier", "split"])
     return pd.DataFrame(list(rows.values()), index=index, columns=columns)
+
+
+def _calibration(suspicions: list[tuple[str, Suspicion]], methods: list[str]) -> pd.DataFrame:
+    sums = {m: sum(s.bins for method, s in suspicions if method == m) for m in methods}
+    bins = pd.concat(sums, names=["method"])
+    table = 100 * bins.div(bins["rows"], axis="index")
+    return table.assign(rows=100 * bins["rows"] / bins["rows"].groupby("method").transform("sum"))
+
+
+def _twins(findings: list[Findings], classes: pd.Index) -> pd.DataFrame:
+    methods = list(dict.fromkeys(method for found in findings for method in found.twins))
+    sums = [sum(found.twins.get(method, 0) for found in findings) for method in methods]
+    having, tried = np.array(sums).reshape(-1, 2, 2).T
+    index = pd.MultiIndex.from_product([methods, classes], names=["method", "class"])
+    shares = 100 * having / np.where(tried, tried, np.nan)
+    return pd.DataFrame(shares.T, index, ["training rows", "held-out rows"])
 
 
 def _means(frame: pd.DataFrame) -> pd.DataFrame:

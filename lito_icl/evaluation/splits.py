@@ -1,20 +1,16 @@
 """Which rows train and which test."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import check_cv
 
+from lito_icl.classifying.folds import Split, stratified
 from lito_icl.errors import warn
-from lito_icl.table.spelling.texts import is_blank
 
-Split = tuple[np.ndarray, np.ndarray]  # positions of training rows and of test rows
 FOLDS = 5
 REPEATED_UP_TO = 10_000  # rows; beyond, one round of folds is precise enough
 
@@ -53,31 +49,6 @@ def make_splits(
     if skipped := len(distinct) - len(usable):
         warn(f"Left out {skipped} of {len(distinct)} splits. {need}")
     return usable
-
-
-def linked(columns: pd.DataFrame) -> np.ndarray:
-    """A number for each row, shared by rows that have a value in common, directly or not."""
-    rows, links = np.arange(len(columns)), []
-    for _, values in columns.items():
-        filled = rows[~is_blank(values).to_numpy(bool)]
-        first = pd.Series(filled).groupby(pd.factorize(values.iloc[filled])[0]).transform("first")
-        links.append([filled, first])
-    pairs = np.hstack(links)
-    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(rows), len(rows)))
-    return connected_components(graph, directed=False)[1]
-
-
-def stratified(labels: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> list[Split]:
-    """Shuffled folds that keep groups whole; fewer, if no two classes could reach them all."""
-    units = pd.Series(np.arange(len(labels)) if groups is None else groups)
-    sizes = sorted(units.groupby(labels).nunique())
-    if sizes[0] < 2:
-        return []
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-    splitter = kind(min(folds, sizes[-2]), shuffle=True, random_state=seed)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # some folds do without it
-        return list(splitter.split(labels, labels, groups))
 
 
 def _among(real: np.ndarray, groups: np.ndarray | None, splits: Iterable[Any]) -> Iterator[Split]:

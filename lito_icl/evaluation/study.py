@@ -15,19 +15,21 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from lito_icl.backend import Paid
 from lito_icl.backend.budget import Budget, budget_file, run_on_budget
+from lito_icl.classifying.folds import Split, linked, per_row
 from lito_icl.errors import KindError, LITOWarning, ShortfallError
+from lito_icl.evaluation.advice import Adviser, for_whole_table
 from lito_icl.evaluation.classifiers import choose_classifiers
 from lito_icl.evaluation.comparison import BASELINES, Comparison, Findings
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
-from lito_icl.evaluation.splits import Split, linked, make_splits
+from lito_icl.evaluation.splits import make_splits
 from lito_icl.progress import progress_bar
 from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
-from lito_icl.table.native import Native, to_pandas
-from lito_icl.table.signature import MARKER, signed_rows
+from lito_icl.table.native import Native
+from lito_icl.table.signature import MARKER, read_marks, signed_rows
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,11 @@ def evaluate(
     y: Any,
     samplers: Any = None,
     *,
-    classifier: Any = "boosted",
+    classifier: Any = "usual",
     cv: Any = None,
     groups: Any = None,
     amounts: Sequence[float] = (1.0,),
+    top: int | None = None,
     synthetic: Any = None,
     on_cost: Callable[[Cost], object] = _state,
     n_jobs: int | None = None,
@@ -77,9 +80,9 @@ def evaluate(
         The table and its classes, in any form that `LITO` takes.
     samplers : sampler, list or dict, default=None
         Anything with ``fit_resample``; a dict gives them names. None is ``LITO()``.
-    classifier : {"boosted", "paper"}, classifier or dict, default="boosted"
-        Gradient boosting, the paper's four, or your own. Scores are averaged over several. A
-        Pipeline, wrapped or not, sees the table's own columns; any other classifier sees numbers.
+    classifier : {"usual", "boosted", "forest", "logistic", "paper"}, classifier or dict
+        "usual" is the next three, and "paper" the paper's four. Scores are averaged over several.
+        A Pipeline, wrapped or not, sees the table's own columns; any other sees numbers.
     cv : int, splitter or iterable of splits, default=None
         None is five stratified folds, drawn twice for up to 10,000 rows.
     groups : array, default=None
@@ -87,6 +90,8 @@ def evaluate(
         columns of kind "group".
     amounts : sequence of float, default=(1.0,)
         Shares of each sampler's new rows to compare. The sampler runs once for all of them.
+    top : int, default=None
+        How many of the table's rows could be reviewed. None is twice its minority rows.
     synthetic : array of bool, default=None
         Rows that an earlier run made. They are left out, since they derive from rows that will
         be tested. None takes the column "lito_synthetic" if X has one, and otherwise recognises
@@ -107,12 +112,17 @@ def evaluate(
     """
     if not isinstance(random_state, Integral) or random_state < 0:
         raise ValueError(f"random_state must be a whole number from 0, not {random_state!r}.")
+    if top is not None and (not isinstance(top, Integral) or top < 1):
+        raise ValueError(f"top must be a whole number of rows from 1, not {top!r}.")
     frame, labels, containers = as_frames(X, y)
     if MARKER in frame.columns:
         synthetic = frame[MARKER] if synthetic is None else synthetic
         frame = frame.drop(columns=MARKER)
-    real = ~(new_rows(frame, labels) if synthetic is None else _marks(synthetic, len(frame)))
-    groups = None if groups is None else pd.factorize(_per_row(groups, len(frame), "groups"))[0]
+    if synthetic is None:
+        real = ~unmarked_new_rows(frame, labels)
+    else:
+        real = ~read_marks(per_row(synthetic, len(frame), "synthetic"), "synthetic")
+    groups = None if groups is None else pd.factorize(per_row(groups, len(frame), "groups"))[0]
     X_real, y_real, _ = as_frames(frame[real], labels[real])
     samplers = _named(LITO() if samplers is None else samplers)
     methods = {name: _amounts(name, amounts) for name in samplers}
@@ -120,6 +130,7 @@ def evaluate(
     # Only to refuse or warn once, before the work: each fold learns its own schema.
     table = learn_table(X_real, y_real, kinds, derive=False)
     classifiers = choose_classifiers(classifier, len(table.class_counts))
+    grouped = groups is not None
     grouping = table.schema.groups if groups is None else []
     if grouping:
         groups = linked(frame.rename(columns=str)[grouping])
@@ -145,16 +156,19 @@ def evaluate(
         for found in Parallel(n_jobs, return_as="generator")(tasks):
             findings.append(found)
             bar.update()
-    return Evaluation(
-        findings,
-        candidates=[method for named in methods.values() for method in named],
-        counts=pd.Series(table.class_counts, index=table.schema.label.levels),
-        overlap=float(np.mean([len(test) / len(train) for train, test in splits])),
-        left_out=int((~real).sum()),
-    )
+    counts = pd.Series(table.class_counts, index=table.schema.label.levels)
+    added = {m: np.mean([f.added[m] for f in findings], axis=0) for m in findings[0].added}
+    candidates = {
+        method: for_whole_table(samplers[name], counts, added[method] * counts.sum(), amount)
+        for name, named in methods.items()
+        for method, amount in named.items()
+    }
+    overlap = float(np.mean([len(test) / len(train) for train, test in splits]))
+    adviser = Adviser(candidates, overlap, int(counts.sum() - counts.max()), grouped, kinds)
+    return Evaluation(findings, classifiers, adviser, counts, top, left_out=int((~real).sum()))
 
 
-def new_rows(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
+def unmarked_new_rows(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     """A mask of the rows that an earlier run made, where nothing marks them."""
     new = signed_rows(X, y)
     counts = np.bincount(pd.factorize(y[~new])[0])
@@ -255,20 +269,3 @@ def _amounts(name: str, amounts: Sequence[float]) -> dict[str, float]:
     if not shares or not all(0 < share <= 1 for share in shares):
         raise ValueError(f"amounts must be shares above 0 and up to 1, not {amounts!r}.")
     return {name if shares == [1] else f"{name} at {100 * share:g}%": share for share in shares}
-
-
-def _marks(synthetic: Any, n: int) -> np.ndarray:
-    marks = _per_row(synthetic, n, "synthetic")
-    if not marks.isin([0, 1, False, True]).all():
-        raise ValueError("synthetic must be True or 1 for new rows, and False or 0 for real ones.")
-    return marks.to_numpy(dtype=bool)
-
-
-def _per_row(values: Any, n: int, name: str) -> pd.Series:
-    values = to_pandas(values)[0]
-    if np.shape(values) != (n,):
-        raise ValueError(f"{name} needs one value for each of the {n:,} rows of X.")
-    series = pd.Series(values)
-    if missing := int(series.isna().sum()):
-        raise ValueError(f"{name} is missing in {missing:,} rows. Drop or fill them.")
-    return series

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,12 +25,35 @@ NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """A file's features and labels. Text is trimmed, and an empty cell is a missing value."""
+class Contents:
+    """A file's columns by name. Text is trimmed, and an empty cell is a missing value."""
 
     path: Path
     file: TableFile
     frame: pd.DataFrame  # all of the file's columns, numbered from zero
+
+    @property
+    def summary(self) -> str:
+        rows, columns = self.frame.shape
+        notes = f" ({', '.join(self.file.notes)})" if self.file.notes else ""
+        return f"Read {rows:,} rows and {columns:,} columns from {self.path}{notes}."
+
+    def as_typed(self, name: str, new: pd.Series) -> pd.Series:
+        """New values with the padding that real ones have, so that both read alike."""
+        typed, trimmed = self.file.rows[self.frame.columns.get_loc(name)], self.frame[name]
+        if not is_string_dtype(typed.dtype) or infer_dtype(trimmed) != "string":
+            return new
+        pairs = pd.DataFrame({"trimmed": trimmed.fillna(""), "typed": typed.array})
+        if (pairs["trimmed"] == pairs["typed"].fillna("")).all():
+            return new
+        commonest = dict(reversed(pairs.value_counts(dropna=False).index.tolist()))
+        return new.map(lambda text: commonest.get("" if pd.isna(text) else text, text))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(Contents):
+    """A file's features and labels."""
+
     target: str
 
     @property
@@ -55,46 +80,50 @@ class Dataset:
         indexes = {name: "identifier" for name in self.frame if SAVED_INDEX.fullmatch(name)}
         return kinds_by_decimal_mark(self.X) | indexes
 
-    @property
-    def summary(self) -> str:
-        rows, columns = self.frame.shape
-        notes = f" ({', '.join(self.file.notes)})" if self.file.notes else ""
-        return f"Read {rows:,} rows and {columns:,} columns from {self.path}{notes}."
-
     def column(self, name: str, flag: str) -> str:
         """The feature that the user means by `name`."""
         return _find_column(name, [n for n in self.frame if n != self.target], flag)
 
-    def as_typed(self, name: str, new: pd.Series) -> pd.Series:
-        """New values with the padding that real ones have, so that both read alike."""
-        typed, trimmed = self.file.rows[self.frame.columns.get_loc(name)], self.frame[name]
-        if not is_string_dtype(typed.dtype) or infer_dtype(trimmed) != "string":
-            return new
-        pairs = pd.DataFrame({"trimmed": trimmed.fillna(""), "typed": typed.array})
-        if (pairs["trimmed"] == pairs["typed"].fillna("")).all():
-            return new
-        commonest = dict(reversed(pairs.value_counts(dropna=False).index.tolist()))
-        return new.map(lambda text: commonest.get("" if pd.isna(text) else text, text))
-
 
 def read_dataset(path: Path, reading: Reading) -> Dataset:
     """Raises a ValueError that names the cause rather than guess at a doubtful file."""
+    with _naming(path):
+        file, names = _read(path, reading)
+        target = _find_target(reading.target, names, file)
+        frame = _frame(file, names)
+        _check_labels(frame[target])
+    return Dataset(path, file, frame.reset_index(drop=True), target)
+
+
+def read_contents(path: Path, reading: Reading) -> Contents:
+    """A file that needs no labels. `reading.target` is any column that marks its sheet."""
+    with _naming(path):
+        file, names = _read(path, reading)
+        return Contents(path, file, _frame(file, names).reset_index(drop=True))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _read(path: Path, reading: Reading) -> tuple[TableFile, list[str]]:
     if not path.exists() or path.is_dir():
         raise FileNotFoundError(f"There is no file {path}.")
     reader = format_of(path)
-    try:
-        if path.is_file() and not path.stat().st_size:
-            raise ValueError("It is empty.")
-        file = reader.read(path, reading)
-        names = [_trim(name) or f"Unnamed: {i}" for i, name in enumerate(file.header)]
-        target = _find_target(reading.target, names, file)
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise ValueError(f"It has duplicate column names: {repeated}. Rename or drop them.")
-        frame = pd.DataFrame({name: _trimmed(file.rows[i]) for i, name in enumerate(names)})
-        _check_labels(frame[target])
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    return Dataset(path, file, frame.reset_index(drop=True), target)
+    if path.is_file() and not path.stat().st_size:
+        raise ValueError("It is empty.")
+    file = reader.read(path, reading)
+    return file, [_trim(name) or f"Unnamed: {i}" for i, name in enumerate(file.header)]
+
+
+def _frame(file: TableFile, names: list[str]) -> pd.DataFrame:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"It has duplicate column names: {repeated}. Rename or drop them.")
+    return pd.DataFrame({name: _trimmed(file.rows[i]) for i, name in enumerate(names)})
 
 
 def _trim(text: str) -> str:

@@ -116,7 +116,7 @@ def _choose(sheets: dict[str, Any], reading: Reading) -> Any:
     found = [sheet for sheet in visible if _names(sheet, reading.target)] or visible
     if len(found) != 1:
         raise ValueError(
-            f"Not exactly one sheet has a column {reading.target!r}. Check --target, or choose "
+            f"Not exactly one sheet has a column {reading.target!r}. Check its name, or choose "
             f"with --sheet: {', '.join(map(repr, sheets))}."
         )
     return found[0]

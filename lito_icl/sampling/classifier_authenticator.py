@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from lito_icl.backend import Answer
-from lito_icl.sampling.estimators import parts, seeded
+from lito_icl.sampling.estimators import encodes, for_positions, seeded
 from lito_icl.table import Table
 from lito_icl.table.features import feature_encoder
 
@@ -22,14 +21,9 @@ class ClassifierAuthenticator:
             raise ValueError("A classifier passed as authenticate needs predict_proba.")
         self.schema = table.schema
         self.encoder = None
-        if not parts(classifier, Pipeline):
+        if not encodes(classifier):
             self.encoder = feature_encoder(table.schema).fit(table.cells)
-        self.classifier = seeded(classifier, seed)
-        positions = {level: i for i, level in enumerate(table.schema.label.levels)}
-        for name, weights in self.classifier.get_params().items():
-            if name.endswith("class_weight") and isinstance(weights, dict):
-                by_position = {positions.get(label, label): w for label, w in weights.items()}
-                self.classifier.set_params(**{name: by_position})
+        self.classifier = for_positions(seeded(classifier, seed), table.schema.label.levels)
         features = self._features(table.cells)
         self.classifier.fit(features, table.labels)
         self.prior = _learnt_prior(self.classifier.predict_proba(features), table)

@@ -38,6 +38,18 @@ def signed_order(schema: Schema, cells: pd.DataFrame, labels: np.ndarray) -> np.
     return order
 
 
+def new_rows(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
+    """A mask of the rows that an earlier run made, by the marker or else by their order."""
+    return read_marks(X[MARKER], MARKER) if MARKER in X else signed_rows(X, y)
+
+
+def read_marks(marks: pd.Series, name: str) -> np.ndarray:
+    numbers = pd.to_numeric(marks, errors="coerce").astype(float)
+    if not numbers.isin([0, 1]).all():
+        raise ValueError(f"{name} must be True or 1 for new rows, and False or 0 for real ones.")
+    return numbers.to_numpy(dtype=bool)
+
+
 def signed_rows(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     """A mask of the rows that one run or more appended to the table."""
     labels, backwards = pd.factorize(y)[0][::-1], X.iloc[::-1]

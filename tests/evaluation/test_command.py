@@ -13,10 +13,11 @@ from tests.evaluation.cases import patients, run
 
 @pytest.fixture(autouse=True)
 def tables(monkeypatch, tmp_path):
-    """The tables that the model was fitted on. Quick stand-ins replace it and the boosting."""
+    """The tables that the model was fitted on. Quick stand-ins replace it and the learners."""
     seen = []
     monkeypatch.setattr(LocalBackend, "fit", lambda _, t, job: seen.append(t) or QuickModel(t))
-    monkeypatch.setattr("lito_icl.evaluation.classifiers._boosted", LogisticRegression)
+    quick = {"logistic": LogisticRegression()}
+    monkeypatch.setattr("lito_icl.evaluation.classifiers.usual_learners", lambda: quick)
     monkeypatch.chdir(tmp_path)
     X, y = patients()
     X.assign(state=y, visit=np.arange(len(X)), home=np.arange(len(X)) // 5).to_csv(
@@ -35,7 +36,8 @@ def test_a_file_gives_the_frames_scores_and_a_report(tmp_path):
     assert done.exit_code == 0, done.output
     expected = run(*patients())
     assert str(expected).splitlines()[3:9] == done.stdout.splitlines()[3:9]
-    assert done.stdout.splitlines()[-1] in (tmp_path / "report.html").read_text(encoding="utf-8")
+    verdict = done.stdout.split("\n\nWhat to do")[0].splitlines()[-1]
+    assert verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_marked_rows_are_left_out():

@@ -25,10 +25,10 @@ BASELINES = ["no resampling", "class weights", "tuned threshold", "repeated rows
 
 
 def test_a_mixed_table_with_gaps_is_scored_for_every_method(result):
-    assert list(result.scores.index) == [*BASELINES, "LITO"]
+    assert list(result.scores.index) == [*BASELINES, "LITO", "LITO, blended"]
     assert result.scores.notna().all(axis=None)
     assert result.scores["average precision"].min() > 30  # chance is 17
-    assert str(result).endswith(result.verdict)
+    assert result.verdict in str(result)
 
 
 def test_scores_equal_scikit_learns():
@@ -102,7 +102,7 @@ def test_one_tiny_class_does_not_cost_the_others_their_folds():
 def test_amounts_share_one_run_of_the_sampler():
     X, y = patients()
     result = run(X, y, amounts=[1, 0.1])
-    assert list(result.scores.index[-2:]) == ["LITO at 10%", "LITO at 100%"]
+    assert list(result.scores.index[5:7]) == ["LITO at 10%", "LITO at 100%"]
     assert result.reports["LITO"].accepted == 200
     brier = result.scores["Brier score"]
     assert brier["LITO at 10%"] < brier["LITO at 100%"]
@@ -112,11 +112,11 @@ def test_amounts_share_one_run_of_the_sampler():
 
 def test_other_samplers_work_on_mixed_tables():
     result = run(*patients(), [SMOTE(), BorderlineSMOTE(), RandomUnderSampler(), NearMiss()])
-    assert list(result.scores.index[5:]) == [
+    assert list(result.scores.index[5:9]) == [
         "SMOTE 2", "BorderlineSMOTE", "RandomUnderSampler", "NearMiss"
     ]  # fmt: skip
     assert list(result.quality.index[2:]) == ["SMOTE 2", "BorderlineSMOTE"]
-    assert (result.scores["Brier score"].iloc[5:] > result.scores["Brier score"].iloc[0]).all()
+    assert (result.scores["Brier score"].iloc[5:9] > result.scores["Brier score"].iloc[0]).all()
 
 
 def test_categories_alone_and_levels_seen_only_in_test_rows():
@@ -202,9 +202,10 @@ def test_a_shortfall_names_the_sampler_and_the_split():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"classifier": "xgboost"}, "'boosted', 'paper'"),
+        ({"classifier": "xgboost"}, "'logistic', 'paper'"),
         ({"classifier": LinearSVC()}, "no predict_proba"),
         ({"samplers": GaussianNB()}, "no fit_resample"),
+        ({"top": 0}, "top must be a whole number"),
         ({"cv": 1}, "at least 2"),
         ({"random_state": None}, "whole number"),
         ({"amounts": [0.5, 2]}, "shares above 0 and up to 1"),

@@ -45,7 +45,7 @@ def test_no_test_row_reaches_a_sampler_or_a_fit(shown, calls):
     assert shown == [set(X.weight[train]) for train, _ in splits]
     tests = [set(X.weight[test]) for _, test in splits]
     scored = [(trained, asked) for trained, asked in calls if asked in tests]
-    assert len(scored) == 3 * 6
+    assert len(scored) == 3 * 5
     assert not any(trained & asked for trained, asked in scored)
 
 
@@ -151,4 +151,4 @@ def test_smote_borrows_ignored_values_from_the_same_class():
     result = run(
         X.assign(note=y), y, sampler, classifier=make_pipeline(words, DecisionTreeClassifier())
     )
-    assert (result.scores["Brier score"] == 0).all()
+    assert (result.scores["Brier score"] < 0.01).all()

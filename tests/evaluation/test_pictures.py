@@ -19,7 +19,7 @@ def test_the_area_under_a_curve_is_its_average_precision(result):
     areas = {
         line.get_label(): line.get_ydata().mean() for line in result.plot_curves().axes[0].lines
     }
-    assert len(areas) == 5
+    assert len(areas) == 6
     for method, area in areas.items():
         assert area == pytest.approx(result.scores.loc[method, "average precision"], abs=1.5)
 
@@ -60,6 +60,6 @@ def test_the_page_is_self_contained_and_keeps_names_as_text():
     assert not re.search("<script|<b>|<i>|href=|https?:", page)
     assert "&lt;b&gt;{{ ill }}" in page
     sources = re.findall('src="([^"]*)"', page)
-    assert len(sources) == 5
+    assert len(sources) == 6
     images = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
-    assert "<script>$a_$ 体重" in "".join(ElementTree.fromstring(images[2]).itertext())
+    assert "<script>$a_$ 体重" in "".join(ElementTree.fromstring(images[3]).itertext())

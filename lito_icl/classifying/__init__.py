@@ -1,0 +1,1 @@
+"""The parts of `LITOClassifier`: its encoder, learners, blend, costs and file."""

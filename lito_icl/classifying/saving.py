@@ -1,0 +1,66 @@
+"""A classifier's file: skops, which builds only the listed types and runs no code from it."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import skops.io
+from skops.io.exceptions import UntrustedTypesFoundException
+
+from lito_icl.classifying.blend import Blend
+from lito_icl.classifying.encoder import Encoder
+from lito_icl.storage.atomic import atomic
+from lito_icl.storage.codec import decode, encode
+
+FORMAT_VERSION = 1
+HEADER = "lito.json"  # beside skops's own entries, so that it can be read before them
+# Beyond scikit-learn's estimators and NumPy's arrays, which skops trusts by itself.
+TRUSTED = [
+    "numpy.clip",
+    "numpy.dtype",
+    "numpy.nan_to_num",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.tree._tree.Tree",
+]
+
+
+def write_classifier(
+    path: str | Path, encoder: Encoder, blend: Blend, rest: dict[str, Any], overwrite: bool
+) -> None:
+    path, arrays = Path(path), dict[str, Any]()
+    if path.exists() and not (overwrite and path.is_file()):
+        raise FileExistsError(f"{path} exists. Pass overwrite=True to replace a file.")
+    plain = {"rest": rest, "encoder": dict(vars(encoder)), "blend": dict(vars(blend))}
+    estimators = {"matrix": plain["encoder"].pop("matrix"), "models": plain["blend"].pop("models")}
+    state = encode(plain, arrays)
+    with atomic(path, overwrite) as new:
+        skops.io.dump(estimators | {"arrays": arrays}, new, compression=ZIP_DEFLATED)
+        if others := sorted(set(skops.io.get_untrusted_types(file=new)) - set(TRUSTED)):
+            raise ValueError(
+                f"The estimator holds {others}, which a saved model may not. Pickle it instead."
+            )
+        with ZipFile(new, "a", ZIP_DEFLATED) as file:
+            file.writestr(HEADER, json.dumps({"format_version": FORMAT_VERSION, "state": state}))
+
+
+def read_classifier(path: str | Path) -> tuple[Encoder, Blend, dict[str, Any]]:
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no saved model at {path}.")
+    try:
+        with ZipFile(path) as file:
+            header = json.loads(file.read(HEADER))
+        if (version := header["format_version"]) <= FORMAT_VERSION:
+            parts = skops.io.load(path, trusted=TRUSTED)
+            state = decode(header["state"], parts["arrays"])
+            encoder = Encoder(matrix=parts["matrix"], **state["encoder"])
+            blend = Blend(models=parts["models"], **state["blend"])
+            return encoder, blend, state["rest"]
+    except UntrustedTypesFoundException as error:
+        raise ValueError(f"{path} was not opened, since it could run code. {error}") from error
+    except Exception as error:  # damage can surface as almost any type
+        raise ValueError(f"{path} is not a whole model from lito train: {error}") from error
+    raise ValueError(
+        f"{path} was saved in format {version} by a newer lito-icl; this one reads up to format "
+        f"{FORMAT_VERSION}. Upgrade lito-icl."
+    )
