@@ -29,6 +29,7 @@ from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.schema import find_name
 from lito_icl.table.validation import Rule
+from lito_icl.table.where import fixed_cells
 from local_backend import LocalBackend
 
 FITTED = ("sampling_strategy_", "n_features_in_", "feature_names_in_", "_containers", "_index")
@@ -156,8 +157,8 @@ class LITO(BaseOverSampler):
         """
         return self._fit_resample(X, y)
 
-    def sample(self, label: Any, n: int) -> Any:
-        """`n` more rows of a class, without fitting again."""
+    def sample(self, label: Any, n: int, where: Mapping[Any, Any] | None = None) -> Any:
+        """`n` more rows of a class, without fitting again. `where` fixes values, by column."""
         check_is_fitted(self, "schema_", msg=NOT_FITTED)
         start, classes = time.perf_counter(), self.schema_.label
         if not isinstance(n, Integral) or n < 0:
@@ -166,7 +167,8 @@ class LITO(BaseOverSampler):
             position = classes.levels.index(label)
         else:
             position = classes.texts.index(find_name(label, classes.texts, "label"))
-        new = self._draw({position: int(n)} if n else {}, start)
+        fixed = {} if where is None else fixed_cells(self.schema_, where)
+        new = self._draw({position: int(n)} if n else {}, fixed, start)
         self.provenance_ = self._provenance(new.provenance.reset_index(drop=True))
         return self._containers.restore_X(new.X)
 
@@ -196,7 +198,7 @@ class LITO(BaseOverSampler):
         frame, labels = self._prepare(X, y)
         if self._run.job.wanted:
             refuse_later_weights(len(frame))
-        new = self._draw(self._run.job.wanted, start)
+        new = self._draw(self._run.job.wanted, {}, start)
         real = pd.DataFrame({"source": np.arange(len(frame)), "cells_imputed": 0, "rounds": 0})
         self.provenance_ = self._provenance(pd.concat([real, new.provenance], ignore_index=True))
         X_all = self.schema_.append(frame, new.X)
@@ -240,8 +242,8 @@ class LITO(BaseOverSampler):
             seed = source.randint(2**31)
         return int(seed)
 
-    def _draw(self, wanted: dict[int, int], start: float) -> Outcome:
-        new = self._run.draw(wanted, start)
+    def _draw(self, wanted: dict[int, int], fixed: dict[int, float], start: float) -> Outcome:
+        new = self._run.draw(wanted, fixed, start)
         restore_X, restore_y = self._containers.restore_X, self._containers.restore_y
         self.report_ = new.report
         self.rejected_ = restore_X(new.rejected[0]), restore_y(new.rejected[1])

@@ -17,6 +17,7 @@ from lito_icl.sampling.quota import fill_quota
 from lito_icl.sampling.report import Report
 from lito_icl.sampling.screening import Screening
 from lito_icl.sampling.settings import Settings
+from lito_icl.sampling.strategies.fixed import Fixed
 from lito_icl.table import Table, Validator
 from lito_icl.table.signature import signed_order
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
@@ -61,8 +62,8 @@ class Run:
         backends = reversed(self.settings.backends(self.job).values())
         return [b.estimate(self.table, job) for b, job in backends if isinstance(b, Paid)]
 
-    def draw(self, wanted: dict[int, int], start: float) -> Outcome:
-        """New rows by label. The report counts the time since `start`."""
+    def draw(self, wanted: dict[int, int], fixed: dict[int, float], start: float) -> Outcome:
+        """New rows by label, with the `fixed` cells. The report counts the time since `start`."""
         report = Report(asked=sum(wanted.values()))
         if wanted:
             self._check(wanted)
@@ -75,7 +76,8 @@ class Run:
             for label, count in wanted.items():
                 drafter, goal = self._drafter(label, report), report.accepted + count
                 try:
-                    for cells, provenance in fill_quota(self.settings.strategy(drafter), count):
+                    strategy = Fixed(drafter, fixed) if fixed else self.settings.strategy(drafter)
+                    for cells, provenance in fill_quota(strategy, count):
                         accepted.append(Drafts(_labelled(cells, label), provenance))
                         bar.update(len(cells))
                 except BackendError as error:

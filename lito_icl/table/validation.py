@@ -143,7 +143,7 @@ class Validator:
             )
         if not isinstance(limits, tuple | list) or len(limits) != 2:
             raise ValueError(f"The bounds of {name!r} must be (low, high), not {limits!r}.")
-        low, high = cells = column.read([_limit_text(column, limit) for limit in limits])
+        low, high = cells = column.read([as_text(column, limit) for limit in limits])
         if np.isinf(cells).any():
             raise ValueError(
                 f"The bounds of {name!r} must each be a {column.kind} or None: {limits!r}."
@@ -181,7 +181,8 @@ def _obeys(rule: Rule, candidates: pd.DataFrame) -> np.ndarray:
     return pd.array(verdicts, dtype="boolean").to_numpy(dtype=bool, na_value=False)
 
 
-def _limit_text(column: Number, limit: Any) -> str | None:
+def as_text(column: Number, limit: Any) -> str | None:
+    """A value that a user gave, as `Number.read` takes it."""
     if limit is None or (isinstance(limit, float) and math.isinf(limit)):
         return None
     if isinstance(limit, datetime.timedelta | np.timedelta64):
