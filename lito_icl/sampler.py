@@ -18,6 +18,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lito_icl.backend import Backend
+from lito_icl.backend.teaching import Teacher
 from lito_icl.errors import ShortfallError
 from lito_icl.incontext import OpenAIBackend
 from lito_icl.sampling.imbalanced import refuse_later_weights, rows_to_add
@@ -25,6 +26,7 @@ from lito_icl.sampling.run import Outcome, Run
 from lito_icl.sampling.saving import Saved, save_run
 from lito_icl.sampling.settings import Settings
 from lito_icl.sampling.strategies import STRATEGIES
+from lito_icl.sampling.teaching.lesson import Lesson
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.schema import find_name
@@ -47,6 +49,9 @@ class LITO(BaseOverSampler):
     ----------
     backend : LocalBackend or OpenAIBackend, default=None
         The language model. None is ``LocalBackend()``, so no row leaves the machine.
+    teacher : OpenAIBackend, default=None
+        A chat model that is asked once per fit for a few dozen rows of each rare class, and for
+        each column's effect on the odds. Real rows decide how far it is trusted.
     method : {"auto", "mixed", "conditional", "borderline"}, default="auto"
         "conditional" generates whole rows (LITO-C) and "borderline" converts real rows of other
         classes (LITO-B). "mixed" does both, and also redraws a few cells of real rows that pass
@@ -85,9 +90,12 @@ class LITO(BaseOverSampler):
     schema_ : Schema
         What was inferred about the columns; see ``schema_.describe()``.
     provenance_ : DataFrame
-        For each row last returned: synthetic, source_row, cells_imputed, rounds, confidence.
+        For each row last returned: synthetic, source_row, cells_imputed, rounds, confidence;
+        and with a teacher, whether it wrote the row.
     report_ : Report
         The last call's rows asked for, accepted and rejected by reason, time, tokens and cost.
+    lesson_ : Lesson
+        With a teacher: what it said, and how far the real rows bore it out.
     rejected_ : tuple
         ``(X, y)`` of up to 1,000 drafts per class that failed authentication.
 
@@ -102,6 +110,7 @@ class LITO(BaseOverSampler):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseOverSampler._parameter_constraints,
         "backend": [HasMethods("fit"), None],
+        "teacher": [HasMethods("teach"), None],
         "method": [StrOptions({"auto", *STRATEGIES})],
         "authenticate": ["boolean", HasMethods("fit")],
         "step": [Interval(Integral, 1, None, closed="left"), None],
@@ -118,6 +127,7 @@ class LITO(BaseOverSampler):
         self,
         backend: Backend | None = None,
         *,
+        teacher: Teacher | None = None,
         method: str = "auto",
         authenticate: Any = True,
         sampling_strategy: Any = "auto",
@@ -133,6 +143,7 @@ class LITO(BaseOverSampler):
     ) -> None:
         super().__init__(sampling_strategy=sampling_strategy)
         self.backend = backend
+        self.teacher = teacher
         self.method = method
         self.authenticate = authenticate
         self.random_state = random_state
@@ -171,6 +182,12 @@ class LITO(BaseOverSampler):
         new = self._draw({position: int(n)} if n else {}, fixed, start)
         self.provenance_ = self._provenance(new.provenance.reset_index(drop=True))
         return self._containers.restore_X(new.X)
+
+    @property
+    def lesson_(self) -> Lesson:
+        if (lesson := getattr(vars(self).get("_run"), "lesson", None)) is None:
+            raise AttributeError("There is no lesson_ until a sampler with a teacher makes rows.")
+        return lesson
 
     def estimate(self, X: Any, y: Any) -> list[Any]:
         """What `fit_resample` would send and cost: an `Estimate` for each API backend in use."""
@@ -257,7 +274,8 @@ class LITO(BaseOverSampler):
         source_rows = names[provenance.pop("source")]
         provenance.insert(0, "source_row", pd.Series(source_rows, dtype=object))
         provenance.insert(0, "synthetic", provenance.rounds > 0)
-        return provenance
+        taught = provenance.pop("teacher").eq(True)
+        return provenance if self.teacher is None else provenance.assign(teacher=taught)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled pipeline gets shipped, and predicts without the table or the model."""

@@ -120,6 +120,9 @@ class StandIn:
             if as_json:
                 return ['{"rows": [', *self.listed(self.named(row[:-1]) for row in rows), "]}"]
             return [",".join(row if self.labelled else row[:-1]) for row in rows]
+        if "moves the log odds" in self.prompt:
+            point = json.dumps({"column": plain(self.header[0]), "value": "NA", "effect": 0})
+            return [point if as_json else f"{self.header[0]},,0"]
         if "Rank the columns" in self.prompt:
             return self.rng.sample(self.header[:-1], len(self.columns))
         imputing = any("?" in cells for cells in self.asked.values())

@@ -49,6 +49,7 @@ class Job:
     authenticates: bool = True
     ranks: bool = False  # whether `importance` will be called
     screens: bool = False  # whether every real row will be authenticated
+    teaches: bool = False  # a lesson is wanted, and nothing else
     step: int = 1
     rounds: int = 1
     progress: bool = False

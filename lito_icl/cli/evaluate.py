@@ -79,8 +79,10 @@ def evaluate(
     """
     if groups and time:
         raise ValueError("Give --groups or --time, not both.")
-    if dry_run and settings.backend != "openai":
-        raise ValueError("--dry-run shows the cost of --backend openai; the local one has none.")
+    if dry_run and "openai" not in (settings.backend, settings.teacher):
+        raise ValueError(
+            "--dry-run shows the cost of --backend openai or of a teacher. This has none."
+        )
     if output:
         _check_report(output, force, source.file, projection)
     data = source.read()

@@ -134,6 +134,10 @@ class Settings:
             MODEL, "local (the default) keeps all rows here; openai sends examples to a server."
         ),
     ] = None
+    teacher: Annotated[
+        Literal["openai"] | None,
+        option(MODEL, "A chat model that teaches the local one, in two requests a class."),
+    ] = None
     model: Annotated[
         str | None, option(MODEL, "The model's name, or for local a folder.", metavar="NAME")
     ] = None
@@ -174,8 +178,10 @@ class Settings:
             data.column(name.strip(), "--formula"): None if text.strip() == "none" else text
             for name, text in _pairs("--formula", self.formula)
         }
+        backends = self._backends()
         return LITO(
-            self._backend(),
+            backends[self.backend or "local"],
+            teacher=backends[self.teacher] if self.teacher else None,
             method=self.method,
             authenticate=self.authenticate,
             sampling_strategy=self._sampling_strategy(),
@@ -189,18 +195,26 @@ class Settings:
             progress=self.progress,
         )
 
-    def _backend(self) -> Any:
-        chosen = self.backend or "local"
-        settings = {} if self.model is None else {"model": self.model}
+    def _backends(self) -> dict[str, Any]:
+        """By kind. With a teacher, --model is the teacher's, and so is what --set can give it."""
+        classes = {"local": lito_icl.LocalBackend, "openai": lito_icl.OpenAIBackend}
+        backends = {k: classes[k]() for k in (self.teacher, self.backend or "local") if k}
         for field in fields(self):
             owner = BACKEND_OF_PANEL.get(get_args(field.type)[1].rich_help_panel)
             if owner and (value := getattr(self, field.name)) is not None:
-                if owner != chosen:
-                    raise ValueError(f"--{field.name.replace('_', '-')} needs --backend {owner}.")
-                settings[field.name] = value
+                if owner not in backends:
+                    flag, other = field.name.replace("_", "-"), " or --teacher openai"
+                    raise ValueError(
+                        f"--{flag} needs --backend {owner}{other * (owner != 'local')}."
+                    )
+                backends[owner].set_params(**{field.name: value})
+        settings = {} if self.model is None else {"model": self.model}
         settings |= {n.replace("-", "_"): _json(text) for n, text in _pairs("--set", self.setting)}
-        backend = lito_icl.LocalBackend if chosen == "local" else lito_icl.OpenAIBackend
-        return backend().set_params(**settings)
+        first, *_ = backends.values()
+        for name, value in settings.items():
+            backend = next((b for b in backends.values() if name in b.get_params()), first)
+            backend.set_params(**{name: value})
+        return backends
 
     def _sampling_strategy(self) -> Any:
         if self.ratio is not None and self.count:

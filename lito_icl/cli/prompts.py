@@ -16,7 +16,7 @@ def prompts(
     source: Source,
     settings: Settings,
     task: Annotated[
-        Literal["generate", "impute", "authenticate", "importance"] | None,
+        Literal["generate", "impute", "authenticate", "importance", "effects", "lesson"] | None,
         typer.Option(help="Show this prompt only, not all that the method uses."),
     ] = None,
     label: Annotated[
@@ -34,13 +34,13 @@ def prompts(
 
     lito prompts patients.csv -t diagnosis --task impute --templates my_prompts > prompt.txt
     """
-    if settings.backend == "local":
-        raise ValueError("Only --backend openai uses prompts.")
-    if settings.method == "mixed":
+    if settings.backend == "local" and not settings.teacher:
+        raise ValueError("Only --backend openai and --teacher openai use prompts.")
+    if settings.method == "mixed" and not settings.teacher:
         raise ValueError("The mixed method is not offered over an API, so it has no prompts.")
     data = source.read()
-    sampler = replace(settings, backend="openai").sampler(data)
-    backend = sampler.get_params()["backend"]
+    sampler = (settings if settings.teacher else replace(settings, backend="openai")).sampler(data)
+    backend = sampler.get_params()["teacher" if settings.teacher else "backend"]
     bench = Workbench(
         data.X,
         data.y,
@@ -56,6 +56,8 @@ def prompts(
         "impute" if converts else "generate": True,
         "authenticate": settings.authenticate,
     }
+    if settings.teacher:
+        used = {"effects": True, "lesson": True}
     for name in [task] if task else filter(used.get, used):
         prompt = bench.render(name, label, rows)
         tell(f"\n--- {prompt.summary} ---")

@@ -43,6 +43,7 @@ class Example:
     schema: Schema
     real: Rows
     new: dict[str, Rows] = field(default_factory=dict)
+    lessons: dict[str, pd.DataFrame] = field(default_factory=dict)  # their effects
     removed: list[tuple[object, ...]] = field(default_factory=list)
 
 
@@ -106,6 +107,8 @@ class Comparison:
             if example := self.findings.example:
                 kinds = removed_kinds(self.fold, new, self.fold.rows(*sampler.rejected_))
                 example.removed += [(name, *kind) for kind in kinds]
+                if lesson := getattr(sampler, "lesson_", None):
+                    example.lessons[name] = lesson.effects
 
     def _train(self, method: str, resampled: Resampled, blends: bool = False) -> None:
         (kept, new), real = resampled, self.fold.real

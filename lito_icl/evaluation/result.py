@@ -1,6 +1,11 @@
 """What `evaluate` returns."""
 
-__lazy_modules__ = ["lito_icl.evaluation.page", "lito_icl.evaluation.plots", "matplotlib.figure"]
+__lazy_modules__ = [
+    "lito_icl.sampling.teaching.picture",
+    "lito_icl.evaluation.page",
+    "lito_icl.evaluation.plots",
+    "matplotlib.figure",
+]
 
 from collections.abc import Sequence
 from types import ModuleType
@@ -21,6 +26,7 @@ from lito_icl.evaluation.suspicion import Suspicion
 from lito_icl.evaluation.verdict import Evidence
 from lito_icl.extras import require
 from lito_icl.sampling.report import Report
+from lito_icl.sampling.teaching.picture import draw_lesson
 from lito_icl.table.schema import find_name
 
 
@@ -53,6 +59,8 @@ class Evaluation:
         Coverage, spillage, copies, distance and detection of each method's new rows.
     removed : DataFrame
         Traits that mark the drafts which authentication turned down in the first split.
+    lessons : dict
+        For each sampler with a teacher, `lesson_.effects` in the first split.
     reports : dict
         For each LITO sampler, its `Report` summed over the splits.
     counts : Series
@@ -85,6 +93,7 @@ class Evaluation:
         self.removed = pd.DataFrame(
             first.example.removed, columns=["method", "class", "trait", "accepted", "rejected"]
         )
+        self.lessons = first.example.lessons
         self.reports = {name: _total([f.reports[name] for f in findings]) for name in first.reports}
         guessing = [100 / found.classes_tested for found in findings]
         evidence = Evidence(self._by_split, guessing, overlap, counts, candidates)
@@ -181,6 +190,7 @@ class Evaluation:
             figures |= {"columns": self.plot_columns(), "map": self.plot_map(None, projection)}
         if any(report.drafted for report in self.reports.values()):
             figures["funnel"] = self.plot_funnel()
+        figures |= {f"lesson {name}": draw_lesson(found) for name, found in self.lessons.items()}
         return render(self, title, self._setting(), self._cells(), self._reviewed(), figures)
 
     def __repr__(self) -> str:

@@ -244,7 +244,7 @@ class _Study:
 
 
 def _uses_api(sampler: LITO) -> bool:
-    return any(isinstance(model, Paid) for model in (sampler.backend, sampler.authenticate))
+    return any(isinstance(part, Paid) for part in sampler.get_params(deep=False).values())
 
 
 def _named(samplers: Any) -> dict[str, Any]:

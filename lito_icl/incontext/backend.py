@@ -1,18 +1,22 @@
 """The in-context backend, as users see it."""
 
 import re
+from dataclasses import replace
 from numbers import Real
 
 from sklearn.base import BaseEstimator, clone
 
 from lito_icl.backend import Job
+from lito_icl.backend.teaching import Teaching
 from lito_icl.errors import BackendError
 from lito_icl.incontext.client.cache import ReplyCache
+from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.servers import HOSTED
 from lito_icl.incontext.estimate import Estimate, estimate_job
 from lito_icl.incontext.model import ChatModel
 from lito_icl.incontext.prompting.planner import TooLargeError
 from lito_icl.incontext.settings import Settings
+from lito_icl.incontext.teacher import ChatTeacher
 from lito_icl.table import Table
 
 # These would change which reply comes back, or how long it may be, behind the budget's back.
@@ -68,8 +72,9 @@ class OpenAIBackend(Settings, BaseEstimator):
         None removes a field.
     concurrency : int, default=8
         The most requests in flight.
-    timeout : float, default=120
-        Seconds to wait for the whole of one reply before trying again.
+    timeout : float, default=None
+        Seconds to wait for the whole of one reply before trying again. None is 120, or 1,200
+        for a server on this machine, which may have only a CPU.
     cache : bool, default=True
         Whether replies are kept on disk, so that a repeated or resumed run is free.
     cache_dir : str or Path, default=None
@@ -79,25 +84,44 @@ class OpenAIBackend(Settings, BaseEstimator):
     def fit(self, table: Table, job: Job) -> ChatModel:
         """Sends no data. Refuses a job that has no key, cannot fit or would pass the cap."""
         model = self.prepare(table, job, connect=True)
-        estimate = estimate_job(model)
-        if estimate.tokens > self.max_total_tokens:
-            raise BackendError(str(estimate))
-        model.budget.expect(estimate)
+        self._expect(estimate_job(model), model)
         return model
+
+    def teach(self, table: Table, job: Job) -> Teaching:
+        """Ask for a lesson, unless it would pass the cap."""
+        teacher = self.teacher(table, job, connect=True)
+        self._expect(teacher.estimate(), teacher.models["effects"])
+        return teacher.teach()
 
     def estimate(self, table: Table, job: Job) -> Estimate:
         """What the job would send and cost. Needs no key and no network."""
-        model = self.prepare(table, job)
         try:
-            return estimate_job(model)
+            if job.teaches:
+                return self.teacher(table, job).estimate()
+            return estimate_job(self.prepare(table, job))
         except TooLargeError:
-            if self.context_tokens or not model.endpoint.server.asked:
+            if self.context_tokens or not Endpoint(self).server.asked:
                 raise
-        model.planner.context = HOSTED.context_tokens  # only the run can ask for the real window
-        return estimate_job(model)
+        # Only the run can ask for the real window.
+        return replace(self, context_tokens=HOSTED.context_tokens).estimate(table, job)
+
+    def teacher(self, table: Table, job: Job, connect: bool = False) -> ChatTeacher:
+        self._check(job)
+        if self.style == "paper":
+            raise ValueError("The paper has no teacher, so style='paper' has no prompts for one.")
+        return ChatTeacher(clone(self), table, job, connect)
 
     def prepare(self, table: Table, job: Job, connect: bool = False) -> ChatModel:
         """A model with a checked copy of these settings, whatever the job's size."""
+        self._check(job)
+        return ChatModel(clone(self), table, job, connect)
+
+    def _expect(self, estimate: Estimate, model: ChatModel) -> None:
+        if estimate.tokens > self.max_total_tokens:
+            raise BackendError(str(estimate))
+        model.budget.expect(estimate)
+
+    def _check(self, job: Job) -> None:
         self._validate_params()
         if job.screens:
             raise ValueError(
@@ -117,7 +141,6 @@ class OpenAIBackend(Settings, BaseEstimator):
             raise ValueError("style='paper' has no JSON replies.")
         if reserved := _RESERVED.intersection(self.request_options or ()):
             raise ValueError(f"request_options cannot set {sorted(reserved)}.")
-        return ChatModel(clone(self), table, job, connect)
 
     def _check_private(self, job: Job) -> None:
         if job.imputes:

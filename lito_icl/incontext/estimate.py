@@ -1,7 +1,7 @@
 """What a job would send and cost, worked out without sending anything."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,10 +59,10 @@ class Estimate:
         sent = f"up to {self.real_rows:,} real rows, and the names, ranges and summaries"
         if not self.real_rows:
             sent = "no real row, extreme or rare value, only the names and coarse summaries"
+        assumed = f", if {self.acceptance:.0%} of drafts are accepted" * (self.acceptance < 1)
         lines = [
             f"About {self.requests:,} requests to {self.model} and {self.tokens:,} tokens "
-            f"({self.prompt_tokens:,} in, {self.completion_tokens:,} out), {cost}, "
-            f"if {self.acceptance:.0%} of drafts are accepted.",
+            f"({self.prompt_tokens:,} in, {self.completion_tokens:,} out), {cost}{assumed}.",
             f"{self.host} would get {sent} of these columns: {', '.join(self.columns)}.",
         ]
         if self.tokens > self.max_total_tokens:
@@ -75,7 +75,7 @@ class Estimate:
 
 def estimate_job(model: ChatModel) -> Estimate:
     """Raises a ValueError if a prompt cannot be rendered or cannot fit."""
-    job, table = model.job, model.table
+    job = model.job
     acceptance = VALID * (AUTHENTICATED if job.authenticates else 1)
     drafts = math.ceil(sum(n + math.sqrt(n) for n in job.wanted.values()) / acceptance)
     attempts = drafts * (min(job.rounds, ROUNDS) if job.imputes and job.authenticates else 1)
@@ -101,6 +101,17 @@ def estimate_job(model: ChatModel) -> Estimate:
             requests += math.ceil(share)
             prompt_tokens += math.ceil(share * prompt.tokens + spare)
             completion_tokens += math.ceil(share * prompt.expected_reply_tokens)
+    return estimate_prompts(model, requests, prompt_tokens, completion_tokens, acceptance)
+
+
+def estimate_prompts(
+    model: ChatModel,
+    requests: int,
+    prompt_tokens: int,
+    completion_tokens: int,
+    acceptance: float = 1,
+) -> Estimate:
+    table = model.table
     total = Reply(prompt_tokens=prompt_tokens, completion_tokens=completion_tokens)
     return Estimate(
         host=model.endpoint.host,
@@ -121,6 +132,8 @@ def sample_question(model: ChatModel, task: str, label: int, n: int, seed: int) 
     table, rng = model.table, np.random.default_rng(seed)
     if task == "generate":
         return Question.for_new_rows(n, table.schema.names, label)
+    if task == "effects":
+        return replace(Question.about(task, table.cells.head(1) * np.nan), label=label)
     if not len(model.shareable):
         return Question.about(task, table.cells.head(1 if task == "importance" else n) * np.nan)
     positions = rng.permutation(model.shareable)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-TASKS = ("generate", "impute", "authenticate", "importance")
+TASKS = ("generate", "impute", "authenticate", "importance", "effects")
 REASONING = re.compile(r"\A\s*<think>(?!,).*?(?:</think>|\Z)", re.DOTALL)
 
 
@@ -29,6 +29,11 @@ class Question:
     def for_new_rows(cls, n: int, names: list[str], label: int) -> "Question":
         rows = pd.DataFrame(np.nan, index=range(n), columns=names)
         return cls("generate", rows, np.ones(rows.shape, bool), label)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the answers are a list of their own, and not one for each row."""
+        return self.task in ("generate", "effects")
 
     def __len__(self) -> int:
         return len(self.rows)

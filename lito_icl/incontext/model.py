@@ -20,6 +20,7 @@ from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.transport import Transport
 from lito_icl.incontext.controls import choose_controls
 from lito_icl.incontext.messages import Prompt, Question, Reply
+from lito_icl.incontext.parsing.effects import POINT, parse_effects
 from lito_icl.incontext.parsing.predictions import parse_predictions
 from lito_icl.incontext.parsing.rows import Parsed, parse_imputations, parse_new_rows, parse_ranking
 from lito_icl.incontext.prompting.planner import Planner, TooLargeError
@@ -126,13 +127,15 @@ class ChatModel:
         return exchanges
 
     def frame(self, question: Question, exchanges: list[Exchange]) -> pd.DataFrame:
-        """The cells, class probabilities or column scores that the replies gave."""
+        """The cells, class probabilities, column scores or points that the replies gave."""
         columns: Any = self.table.schema.names
         if question.task == "authenticate":
             columns = range(len(self.table.schema.label.levels))
+        elif question.task == "effects":
+            columns = POINT
         parts = [parsed.frame(prompt.question, columns) for prompt, _, parsed in exchanges]
         empty = Parsed().frame(question, columns)
-        return pd.concat(parts or [empty], ignore_index=question.task == "generate")
+        return pd.concat(parts or [empty], ignore_index=question.is_open)
 
     def _answer(self, question: Question, seed: int) -> Answer:
         try:
@@ -162,6 +165,8 @@ class ChatModel:
                 return self._without_echoes(parsed)
             case "authenticate":
                 return parse_predictions(reply, question, prompt.ids, notation)
+            case "effects":
+                return parse_effects(reply, notation)
         return parse_ranking(reply, notation)
 
     def _concealed(self, rows: pd.DataFrame) -> pd.DataFrame:

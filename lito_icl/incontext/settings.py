@@ -35,7 +35,7 @@ class Settings:
     temperature: float = 1.0
     request_options: Mapping[str, Any] | None = None
     concurrency: int = 8
-    timeout: float = 120
+    timeout: float | None = None
     cache: bool = True
     cache_dir: str | Path | None = None
 
@@ -60,7 +60,7 @@ class Settings:
         "temperature": [Interval(Real, 0, 2, closed="both")],
         "request_options": [Mapping, None],
         "concurrency": [Interval(Integral, 1, 256, closed="both")],
-        "timeout": [Interval(Real, 0, None, closed="neither")],
+        "timeout": [Interval(Real, 0, None, closed="neither"), None],
         "cache": ["boolean"],
         "cache_dir": [str, Path, None],
     }

@@ -18,6 +18,7 @@ from lito_icl.incontext.estimate import sample_question
 from lito_icl.incontext.messages import TASKS, Prompt, Question
 from lito_icl.incontext.model import ChatModel, Exchange
 from lito_icl.incontext.settings import Overrides
+from lito_icl.incontext.teacher import as_effects
 from lito_icl.table import Table, Validator, learn_table
 from lito_icl.table.features import feature_encoder
 from lito_icl.table.inputs import as_frames
@@ -73,7 +74,8 @@ class Workbench:
 
         Parameters
         ----------
-        task : {"generate", "impute", "authenticate", "importance"}
+        task : {"generate", "impute", "authenticate", "importance", "effects", "lesson"}
+            The last two are a teacher's: the columns' effects, and its rows.
         label : default=None
             The class to draft. None is the smallest.
         n : int, default=None
@@ -103,10 +105,13 @@ class Workbench:
         for _, reply, parsed in exchanges:
             if not parsed.lines and not parsed.rejected:
                 rejected += [(reply.text, reason) for reason in parsed.lost(1, reply)]
-        schema, answers = self.table.schema, model.frame(question, exchanges)
+        schema, answers = model.table.schema, model.frame(question, exchanges)
         if task == "importance":
             scores = answers.sum().sort_values(ascending=False, kind="stable")
             rows = pd.DataFrame({"column": scores.index[scores > 0]})
+        elif task == "effects":
+            effects = as_effects(answers, schema.names, self._position(label))
+            rows = pd.DataFrame([e.describe(schema) for e in effects], columns=["column", "said"])
         elif task == "authenticate":
             rows = pd.DataFrame(index=answers.index).assign(
                 truth=schema.label.decode(self.table.labels[answers.index].astype(float)).array,
@@ -114,7 +119,7 @@ class Workbench:
                 confidence=answers.max(axis="columns"),
             )
         else:
-            valid, invalid = self._validate(exchanges)
+            valid, invalid = self._validate(exchanges, model.table)
             labels = np.full(len(valid), self._position(label))
             rows, rejected = schema.decode(valid, labels=labels), rejected + invalid
             rows = self._native.restore(rows) if self._native else rows
@@ -168,7 +173,7 @@ class Workbench:
         model = backend.prepare(shown, self._job(backend, task, label, n))
         question = sample_question(model, task, label, n, self.random_state)
         drafting = model.ask(question, seed)
-        valid, _ = self._validate(drafting)
+        valid, _ = self._validate(drafting, table)
         checking, predicted = _predict(model, valid, seed)
         testing, guesses = _predict(model, table.cells.iloc[held], seed)
         truth = table.labels[held]
@@ -188,12 +193,19 @@ class Workbench:
     def _plan(
         self, task: str, label: Any, n: int | None, templates: Overrides
     ) -> tuple[ChatModel, Question, Prompt]:
-        task, position = find_name(task, TASKS, "task"), self._position(label)
+        task, position = find_name(task, (*TASKS, "lesson"), "task"), self._position(label)
+        if task in ("effects", "lesson"):
+            job = Job({position: 1}, self.random_state, authenticates=False, teaches=True)
+            teacher = self._backend(templates).teacher(self.table.in_features(), job)
+            task = "generate" if task == "lesson" else task
+            return self._first(teacher.models[task], teacher.question(task, position))
         n = _checked(self.backend.rows_per_request if n is None else n)
         backend = self._backend(templates)
         model = backend.prepare(self.table, self._job(backend, task, position, n))
         n = min(n, model.planner.rows_per_request(task))
-        question = sample_question(model, task, position, n, self.random_state)
+        return self._first(model, sample_question(model, task, position, n, self.random_state))
+
+    def _first(self, model: ChatModel, question: Question) -> tuple[ChatModel, Question, Prompt]:
         prompts = model.planner.plan(question, np.random.default_rng(self.random_state))
         return model, question, next(prompts)
 
@@ -223,9 +235,11 @@ class Workbench:
         rank = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
         return order[rank < np.minimum(most, counts // 3)[labels[order]]]
 
-    def _validate(self, exchanges: list[Exchange]) -> tuple[pd.DataFrame, list[tuple[str, str]]]:
+    def _validate(
+        self, exchanges: list[Exchange], table: Table
+    ) -> tuple[pd.DataFrame, list[tuple[str, str]]]:
         """Row by row, to learn each one's reason."""
-        schema, validator = self.table.schema, Validator(self.table)
+        schema, validator = table.schema, Validator(table)
         rng = np.random.default_rng(self.random_state)
         valid: list[np.ndarray] = []
         rejected = []

@@ -31,6 +31,11 @@ class Drafts(NamedTuple):
     def take(self, positions: Any) -> Self:
         return type(self)(self.cells.iloc[positions], self.provenance.iloc[positions])
 
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        """Numbered at random, so that cutting a surplus favours no part."""
+        turns = rng.permutation(len(self.cells))
+        return type(self)(self.cells.set_axis(turns), self.provenance.set_axis(turns))
+
 
 @dataclass
 class Drafter:
@@ -58,6 +63,11 @@ class Drafter:
         self._count_lost(answer.lost, drafted - len(answer.rows))
         return self._validate(answer.rows.reindex(columns=self.table.schema.names))
 
+    def adopt(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The valid ones of drafts that were written elsewhere."""
+        self.report.drafted += len(rows)
+        return self._validate(rows)
+
     def copy(self, sources: np.ndarray) -> pd.DataFrame:
         """Real rows as the start of new drafts."""
         self.report.drafted += len(sources)
@@ -79,6 +89,14 @@ class Drafter:
         confidence, rivals = by_class[:, self.label], np.delete(by_class, self.label, axis=1)
         passed = confidence > rivals.max(axis=1)
         return pd.DataFrame({"confidence": confidence, "passed": passed}, index=answers.index)
+
+    def passing(self, rows: pd.DataFrame) -> Drafts:
+        """Those of some wholly new rows that are authenticated."""
+        results = self.authenticate(rows)
+        self.reject(NOT_AUTHENTICATED, rows.loc[results.index[~results.passed]])
+        provenance = results.loc[results.passed, ["confidence"]]
+        provenance = provenance.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
+        return Drafts(rows.loc[provenance.index], provenance)
 
     def ask_about_real(self, method: Callable[..., Answer], sources: np.ndarray) -> pd.DataFrame:
         """An unanswered real row is no lost draft."""

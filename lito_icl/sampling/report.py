@@ -26,6 +26,7 @@ class Report:
     seconds: float = 0.0
     model_seconds: float = 0.0  # the part spent in the backend, training included
     usage: Usage = field(default_factory=Usage)
+    lesson: list[str] = field(default_factory=list)  # how far a teacher was trusted, by class
     # Real rows hidden among the drafts, by class, and those that the authenticator got right.
     controls: Counter[Any] = field(default_factory=Counter)
     controls_right: Counter[Any] = field(default_factory=Counter)
@@ -69,6 +70,7 @@ class Report:
             columns = [f"{name} ({count:,})" for name, count in self.repaired.most_common(5)]
             more = f" and {len(self.repaired) - 5:,} more" if len(self.repaired) > 5 else ""
             lines.append(f"Drafted cells changed to keep relations: {', '.join(columns)}{more}.")
+        lines += self.lesson
         if self.controls:
             lines.append(self.describe_controls())
         if self.spare > 0:

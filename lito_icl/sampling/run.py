@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Paid, Usage, shareable_rows
+from lito_icl.backend import Job, Paid, Usage, shareable_rows
 from lito_icl.backend.budget import one_budget
 from lito_icl.errors import BackendError, warn
 from lito_icl.progress import progress_bar
@@ -17,13 +17,22 @@ from lito_icl.sampling.quota import fill_quota
 from lito_icl.sampling.report import Report
 from lito_icl.sampling.screening import Screening
 from lito_icl.sampling.settings import Settings
+from lito_icl.sampling.strategies import Strategy
 from lito_icl.sampling.strategies.fixed import Fixed
+from lito_icl.sampling.strategies.taught import Taught
+from lito_icl.sampling.teaching.lesson import Lesson
 from lito_icl.table import Table, Validator
 from lito_icl.table.signature import signed_order
 from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
 
 MOST_ROWS, MOST_CELLS = 20_000_000, 500_000_000  # new ones in a call; a cell takes 8 bytes or more
-PROVENANCE = {"source": int, "cells_imputed": int, "rounds": int, "confidence": float}
+PROVENANCE = {
+    "source": int,
+    "cells_imputed": int,
+    "rounds": int,
+    "confidence": float,
+    "teacher": bool,
+}
 AUTHENTICATION_REMEDY = (
     "The features may say little about this class. Try another method, another "
     "authenticator, or none (authenticate=False, --no-authenticate)."
@@ -56,11 +65,19 @@ class Run:
         self.models: dict[str, Any] = {}  # by the names in `Settings.backends`
         self.draws = 0  # calls so far, so that each has its own random stream
         self.issued = 0  # new rows so far, so that identifiers stay distinct
+        self.lesson: Lesson | None = None
         self._screening: Screening | None = None
 
     def estimate(self) -> list[Any]:
         backends = reversed(self.settings.backends(self.job).values())
-        return [b.estimate(self.table, job) for b, job in backends if isinstance(b, Paid)]
+        estimates = [b.estimate(self.table, job) for b, job in backends if isinstance(b, Paid)]
+        if isinstance(teacher := self.settings.teacher, Paid):
+            estimates.insert(0, teacher.estimate(self.table.in_features(), self._teaching_job({})))
+        return estimates
+
+    def table_for(self, part: str) -> Table:
+        """What a part's backend learns from."""
+        return self.lesson.with_real_rows() if self.lesson and part == "model" else self.table
 
     def draw(self, wanted: dict[int, int], fixed: dict[int, float], start: float) -> Outcome:
         """New rows by label, with the `fixed` cells. The report counts the time since `start`."""
@@ -76,8 +93,7 @@ class Run:
             for label, count in wanted.items():
                 drafter, goal = self._drafter(label, report), report.accepted + count
                 try:
-                    strategy = Fixed(drafter, fixed) if fixed else self.settings.strategy(drafter)
-                    for cells, provenance in fill_quota(strategy, count):
+                    for cells, provenance in fill_quota(self._strategy(drafter, fixed), count):
                         accepted.append(Drafts(_labelled(cells, label), provenance))
                         bar.update(len(cells))
                 except BackendError as error:
@@ -98,6 +114,7 @@ class Run:
         (X, y), shown = self._decode([cells.iloc[order]]), self._decode(rejected)
         self.issued += len(X)
         provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE))
+        provenance["teacher"] = provenance["teacher"].notna()
         report.seconds = time.perf_counter() - start
         return Outcome(X, y, provenance.iloc[order].astype(PROVENANCE), shown, report, failure)
 
@@ -124,13 +141,37 @@ class Run:
         if hasattr(classifier, "predict") and "authenticator" not in models:
             models["authenticator"] = ClassifierAuthenticator(classifier, table, job.seed)
         for part, (backend, its_job) in self.settings.backends(job).items():
+            if part == "model" and self.lesson is None:
+                report.usage += self._learn(wanted)
             if part not in models:
-                models[part] = backend.fit(table, its_job)
+                models[part] = backend.fit(self.table_for(part), its_job)
+        report.lesson = repr(self.lesson).splitlines() if self.lesson else []
         if job.screens and self._screening is None:
             rows = shareable_rows(table, *models.values())
             self._screening = Screening(table, rows, self._authenticator, job.seed)
             report.usage += self._screening.usage
         report.model_seconds = time.perf_counter() - start
+
+    def _learn(self, wanted: dict[int, int]) -> Usage:
+        teacher, job = self.settings.teacher, self._teaching_job(wanted)
+        if teacher is None or not job.wanted:
+            return Usage()
+        self.lesson = Lesson(self.table, teacher.teach(self.table.in_features(), job))
+        return self.lesson.teaching.usage
+
+    def _teaching_job(self, wanted: dict[int, int]) -> Job:
+        """Effects are stated against the largest class, so it has none."""
+        largest, wanted = self.table.class_counts.argmax(), self.job.wanted | wanted
+        rare = {label: n for label, n in wanted.items() if label != largest}
+        return Job(
+            rare, self.job.seed, authenticates=False, teaches=True, progress=self.job.progress
+        )
+
+    def _strategy(self, drafter: Drafter, fixed: dict[int, float]) -> Strategy:
+        if fixed:
+            return Fixed(drafter, fixed)
+        strategy = self.settings.strategy
+        return Taught(drafter, strategy, self.lesson) if self.lesson else strategy(drafter)
 
     @property
     def _authenticator(self) -> Any:
@@ -162,4 +203,8 @@ def _labelled(cells: pd.DataFrame, label: int) -> pd.DataFrame:
 
 
 def _stack(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    return pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns, dtype=float)
+    return (
+        pd.concat(parts).reindex(columns=columns)
+        if parts
+        else pd.DataFrame(columns=columns, dtype=float)
+    )

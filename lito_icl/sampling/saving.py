@@ -10,6 +10,7 @@ import numpy as np
 from lito_icl.backend import Arrays, Restoring, Stateful
 from lito_icl.sampling.run import Run
 from lito_icl.sampling.settings import Settings
+from lito_icl.sampling.teaching.lesson import Lesson
 from lito_icl.storage.codec import UnsavableError, decode, encode
 from lito_icl.storage.folder import read_folder, write_folder
 
@@ -36,6 +37,7 @@ def save_run(
         "counters": {"draws": run.draws, "issued": run.issued},
         "admitted": np.array(sorted(run.validator.admitted), np.uint64),
         "fitted": fitted,
+        "teaching": run.lesson and run.lesson.teaching,
     }
     saved = _encode_params(params, backends, arrays)
     saved |= {"state": encode(state, arrays), "models": {}}
@@ -77,6 +79,8 @@ class Saved:
         run = Run(self._table, settings, self._job.wanted, self._job.seed)
         run.draws, run.issued = (self._state["counters"][name] for name in ("draws", "issued"))
         run.validator.admitted = set(self._state["admitted"].tolist())
+        if teaching := self._state.get("teaching"):
+            run.lesson = Lesson(run.table, teaching)
         for part, (backend, _) in settings.backends(run.job).items():
             kind, stored = self._models.get(STORED_PARTS[part], (None, None))
             # Another kind of backend is fitted when it is needed.
@@ -84,7 +88,7 @@ class Saved:
                 split = (name.partition(".") for name in self._arrays)
                 own = {n: self._arrays[f"{p}.{n}"] for p, _, n in split if p == STORED_PARTS[part]}
                 try:
-                    run.models[part] = backend.restore(run.table, stored, own)
+                    run.models[part] = backend.restore(run.table_for(part), stored, own)
                 except (KeyError, TypeError, RuntimeError) as error:
                     raise ValueError(
                         f"The model in {self._folder} cannot be restored by {backend!r}: {error}"

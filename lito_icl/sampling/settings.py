@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lito_icl.backend import Backend, Job, Recommending
+from lito_icl.backend import Backend, Job, Paid, Recommending
+from lito_icl.backend.teaching import Teacher
 from lito_icl.sampling.strategies import STRATEGIES, Strategy
 from lito_icl.table import Table
 from lito_icl.table.validation import Rule
@@ -18,6 +19,7 @@ class Settings:
     """The parameters of `LITO` that a run goes by."""
 
     backend: Backend
+    teacher: Teacher | None
     method: str
     authenticate: Any
     step: int | None
@@ -51,6 +53,11 @@ class Settings:
         job = self.strategy.needs(everything)
         if job.screens and not (job.authenticates or hasattr(self.authenticate, "fit")):
             raise ValueError(f"With method={self.method!r}, authenticate cannot be False.")
+        if self.teacher is not None and isinstance(self.backend, Paid):
+            raise ValueError(
+                "A teacher needs a local backend, which can draft many rows for nothing. Give the "
+                "API as the teacher or as the backend, not as both."
+            )
         return job
 
     def backends(self, job: Job) -> dict[str, tuple[Backend, Job]]:

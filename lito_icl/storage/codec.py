@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lito_icl.backend import Job
+from lito_icl.backend import Job, Usage
+from lito_icl.backend.teaching import Effect, Teaching
 from lito_icl.table import columns, forms, inputs, native, offsets, precision, schema, unmodelled
 from lito_icl.table.logic import calendars, coordinates, regions, relations
 from lito_icl.table.spelling import dates, numbers
@@ -181,6 +182,9 @@ _KINDS = {
         lambda parts: Job(parts["wanted"], parts["seed"]),
     ),
     "Schema": _by_fields(schema.Schema, features="columns"),
+    "Teaching": _by_fields(Teaching),
+    "Effect": _by_fields(Effect),
+    "Usage": Kind(Usage, lambda _: [], Usage),  # what was paid is not paid again
     "Table": _by_fields(schema.Table),
     "Containers": _by_fields(inputs.Containers),
     "Native": _by_fields(native.Native),

@@ -3,7 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -144,6 +144,12 @@ class Table:
     @property
     def class_counts(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.schema.label.levels))
+
+    def in_features(self) -> "Table":
+        """The same rows with every feature as a column of cells, the derived ones too."""
+        schema = replace(self.schema, derived=())
+        features = self.schema.coordinates.expand(self.cells.to_numpy())
+        return Table(schema, schema.cells(features), self.labels)
 
     def even_sample(self, most: int, rng: np.random.Generator) -> np.ndarray:
         """The positions of at most so many rows, with an equal allowance for each class."""

@@ -20,7 +20,7 @@ def test_what_is_rendered_is_what_is_sent(server, task):
     trial = bench(server).send(task, n=8)
     assert server.prompts == [prompt.text]
     assert server.requests[0]["max_tokens"] == prompt.max_reply_tokens
-    assert len(trial.rows) + len(trial.rejected) == (5 if task == "importance" else 8)
+    assert len(trial.rows) + len(trial.rejected) == {"importance": 5, "effects": 1}.get(task, 8)
     assert trial.reply in repr(trial)
 
 

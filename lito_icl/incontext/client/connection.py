@@ -22,7 +22,7 @@ from lito_icl.incontext.client.responses import NotSentError, TooSlowError, Tran
 from lito_icl.incontext.settings import Settings
 
 NO_KEY = "no-key"  # the SDK demands a key even where the server does not
-CONNECT_SECONDS = 10
+CONNECT_SECONDS, REPLY_SECONDS, LOCAL_SECONDS = 10, 120, 1200
 SHORTEST_KEY = 8  # anything shorter is a placeholder, and may well be a word of the table
 SECRET_HEADER = re.compile(r"auth|key|token|secret", re.IGNORECASE)
 # By name, since a user's own client may be built on httpx or on httpx2.
@@ -39,7 +39,8 @@ class Connection:
     """A client that neither retries nor follows redirects. Making one sends nothing."""
 
     def __init__(self, settings: Settings, endpoint: Endpoint) -> None:
-        self._url, self._seconds = endpoint.url, settings.timeout
+        self._url = endpoint.url
+        self._seconds = settings.timeout or (LOCAL_SECONDS if endpoint.is_local else REPLY_SECONDS)
         self._original = endpoint.own_client or _new_client(settings, endpoint)
         if not endpoint.own_client:
             weakref.finalize(self, self._original.close)

@@ -206,7 +206,7 @@ class Transport:
         return replace(reply, text=hide(reply.text), logprobs=logprobs)
 
     def _wanted(self, prompt: Prompt) -> dict[str, Any]:
-        drafts = prompt.question.label is not None
+        drafts = prompt.question.mask.any()
         parameters: dict[str, Any] = {
             "temperature": self._settings.temperature if drafts else 0,
             "seed": prompt.seed,

@@ -41,7 +41,7 @@ class Parsed:
 
     def frame(self, question: Question, columns: Sequence[object]) -> pd.DataFrame:
         values = np.reshape([line.values for line in self.lines.values()], (-1, len(columns)))
-        index = None if question.task == "generate" else question.rows.index[list(self.lines)]
+        index = None if question.is_open else question.rows.index[list(self.lines)]
         return pd.DataFrame(values, index=index, columns=columns, dtype=float)
 
     def lost(self, asked: int, reply: Reply) -> Counter[str]:

@@ -35,6 +35,8 @@ class Examples:
         sizes = np.bincount(table.labels[distinct], minlength=len(counts)).clip(
             max=sets * per_class
         )
+        if job.teaches:  # the rows that it has not seen decide how far it is trusted
+            sizes = np.minimum(sizes, counts // 3).clip(max=per_class)
         if cap is not None:
             sizes = _share(sizes, max(len(counts), cap // 2) if job.imputes and cap else cap)
         chosen = [distinct[table.labels[distinct] == c][:size] for c, size in enumerate(sizes)]

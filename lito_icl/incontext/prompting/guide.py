@@ -123,6 +123,10 @@ class ReplySchemas:
             }
             used = np.flatnonzero(question.mask.any(axis=0))
             return _object(rows) | {"$defs": {f"c{i}": self._columns[i] for i in used}}
+        if question.task == "effects":
+            column = {"type": "string", "enum": self._names[:ENUM_VALUES]}
+            fields = {"column": column, "value": {"type": "string"}, "effect": {"type": "number"}}
+            return _object({"effects": {"type": "array", "items": _object(fields), "minItems": 1}})
         if question.task == "authenticate":
             percent = {"type": "integer", "minimum": 0, "maximum": 100}
             label = {"type": "string", "enum": self._classes}

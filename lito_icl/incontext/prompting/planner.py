@@ -27,6 +27,7 @@ MOST_REPLY_TOKENS = 16_000
 DETAILS = 0.25  # the most of the context that summaries and relations may take
 WORTHWHILE = 1 / 3  # the least reply that is worth its prompt, as a share of it
 FOCUS = "x " * 40  # stands for any focus, when batches are sized
+MOST_EFFECTS, EFFECT_POINTS = 30, 4  # expected in a reply
 SHRINK = 0.75
 PAPER_MAJORITY, PAPER_MINORITY, PAPER_SHOTS, PAPER_NEW_ROWS = 100, 17, 17, 40
 
@@ -57,7 +58,7 @@ class Planner:
         self._per_class = per_class if self._paper else min(per_class, self.examples.balanced_count)
         self._templates = Templates(settings, table, job, notation)
         self._detail_tokens = count(self._templates.details)
-        self._focuses = Focuses(table, job, notation)
+        self._focuses = None if job.teaches else Focuses(table, job, notation)
         self._schemas = (
             ReplySchemas(table, job, notation) if settings.reply_format == "json" else None
         )
@@ -67,6 +68,10 @@ class Planner:
         if notation.private:  # they are only counted
             sample = notation.spell(np.column_stack([table.cells[:40], table.labels[:40]]))
         self._value_tokens = np.array([count("," + ",".join(c)) / len(c) for c in sample.T])
+
+    @property
+    def row_tokens(self) -> float:
+        return float(self._value_tokens.sum())
 
     def plan(self, question: Question, rng: np.random.Generator) -> Iterator[Prompt]:
         turn = int(rng.integers(2**16))
@@ -147,7 +152,8 @@ class Planner:
 
     def _batches(self, question: Question, turn: int) -> list[Question]:
         """New rows are asked for in equal batches, each with its focus."""
-        if question.task != "generate" or question.label is None or question.focus or self._paper:
+        plain = question.task != "generate" or question.focus or self._paper
+        if plain or question.label is None or self._focuses is None:
             return [question]
         count = math.ceil(len(question) / len(self._full_batch(question.label).question))
         edges = pairwise(len(question) * i // max(1, count) for i in range(count + 1))
@@ -202,6 +208,9 @@ class Planner:
         names, values, n = self._name_tokens, self._value_tokens, len(question)
         if question.task == "importance":
             return float((names[:-1] + 3).sum())
+        if question.task == "effects":
+            point = names[:-1].mean() + (20 if self._schemas else 8)
+            return float(EFFECT_POINTS * min(MOST_EFFECTS, len(names) + 3) * point)
         if self._paper and question.task == "impute":
             return float(names.sum() + values.sum())
         if self._schemas:

@@ -56,8 +56,10 @@ class Templates:
                 schema.label.texts, table.class_counts / len(table.labels), strict=True
             )
         ]
-        self._summaries = [
-            _summaries(table, notation, label) for label in range(len(self._classes))
+        largest = int(table.class_counts.argmax())
+        self._summaries = [  # a teacher is tested on the other classes
+            [] if job.teaches and label != largest else _summaries(table, notation, label)
+            for label in range(len(self._classes))
         ]
         self._relations = describe_relations(notation)
         # What a small context can do without.
@@ -82,6 +84,7 @@ class Templates:
                 for d in schema.derived
             ],
             "label": notation.header[-1],
+            "largest": self._classes[largest]["name"],
             "label_description": notes.get(schema.label.name),
             "header": ",".join(notation.header),
             "features": ",".join(notation.header[:-1]),

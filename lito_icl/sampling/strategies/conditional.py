@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from lito_icl.backend import Job
-from lito_icl.sampling.drafter import NOT_AUTHENTICATED, Drafter, Drafts
+from lito_icl.sampling.drafter import Drafter, Drafts
 from lito_icl.sampling.strategies.base import Strategy
 
 
@@ -26,8 +26,4 @@ class Conditional(Strategy):
             new = self.drafter.generate(short)
             self._stock = pd.concat([self._stock, new], ignore_index=True)
         rows, self._stock = self._stock.iloc[:n], self._stock.iloc[n:]
-        results = self.drafter.authenticate(rows)
-        self.drafter.reject(NOT_AUTHENTICATED, rows.loc[results.index[~results.passed]])
-        provenance = results.loc[results.passed, ["confidence"]]
-        provenance = provenance.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
-        return Drafts(rows.loc[provenance.index], provenance)
+        return self.drafter.passing(rows)

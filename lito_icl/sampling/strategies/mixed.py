@@ -27,9 +27,11 @@ class Variants(Borderline):
     faults, and learns that in place of the class. A variant has hardly any.
     """
 
-    def __init__(self, drafter: Drafter, sources: np.ndarray, odds: np.ndarray) -> None:
+    def __init__(
+        self, drafter: Drafter, sources: np.ndarray, odds: np.ndarray, share: float = REDRAWN
+    ) -> None:
         super().__init__(drafter)
-        step = max(FEWEST_REDRAWN, math.ceil(REDRAWN * len(drafter.table.schema.columns)))
+        step = max(FEWEST_REDRAWN, math.ceil(share * len(drafter.table.schema.columns)))
         self.job = replace(self.job, step=step, rounds=1, ranks=False)
         self._sources, self._odds = sources, odds
 
@@ -69,8 +71,7 @@ class Mixed(Strategy):
         drafts = Drafts.joined([part.draft(k) for part, k in counts if k])
         if len(drafts.cells) > n:
             drafts = self._select(n, drafts)
-        turns = rng.permutation(len(drafts.cells))  # so that a cut favours no part
-        return Drafts(drafts.cells.set_axis(turns), drafts.provenance.set_axis(turns))
+        return drafts.shuffled(rng)
 
     def _select(self, n: int, drafts: Drafts) -> Drafts:
         """Favour the drafts that the authenticator is surer of than a linear model is."""

@@ -111,7 +111,7 @@ def test_no_prompt_with_its_reply_exceeds_the_budget(seed):
         reply_format="json" if form == 1 else "csv",
     )
     model = backend.prepare(table, Job({0: 70}, imputes=True, step=2))
-    for task in TASKS:
+    for task in sorted({*TASKS} - {"effects"}) if form == 0 else TASKS:  # the paper has no teacher
         question = sample_question(model, task, 0, 3 if form == 0 else 70, seed)
         prompts = list(model.planner.plan(question, rng))
         assert sum(len(prompt.question) for prompt in prompts) == len(question)

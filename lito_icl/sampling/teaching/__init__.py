@@ -1,0 +1,1 @@
+"""A teacher's lesson, and how far the real rows bear it out."""
