@@ -1,6 +1,6 @@
 """Run both methods and a teacher against real servers, with no setting but the model and the URL.
 
-    python benchmarks/api_servers.py WORK_FOLDER [--size 1.7B] [--servers llama.cpp] [--jobs teacher]
+    python benchmarks/api_servers.py WORK_FOLDER
 
 Installs llama.cpp and Ollama from conda-forge (this needs micromamba) into WORK_FOLDER, converts
 SmolLM2 from Hugging Face, and serves it on loopback. This checks the protocol, and no quality.

@@ -54,8 +54,9 @@ class OpenAIBackend(Settings, BaseEstimator):
         The most real rows of a class in one prompt.
     rows_per_request : int, default=50
         The most rows to write, fill in or authenticate in one request.
-    reply_format : {"csv", "json"}, default="csv"
+    reply_format : {"auto", "csv", "json"}, default="auto"
         "json" sends a strict schema, which costs more tokens and keeps weak models in line.
+        "auto" is that on llama.cpp and Ollama, and CSV elsewhere.
     style : {"compact", "paper"}, default="compact"
         "paper" has the published request shapes, and ignores the two sizes above.
     persona, description : str, default=None

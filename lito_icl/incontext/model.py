@@ -45,10 +45,10 @@ class ChatModel:
     def __init__(self, settings: Settings, table: Table, job: Job, connect: bool = False) -> None:
         self.settings, self.table, self.job = settings, table, job
         self.endpoint = Endpoint(settings)
-        self.budget, server = current_budget(), self.endpoint.server
-        if connect:  # which checks the key
-            transport = self.transport
-            server = server if settings.context_tokens else transport.server()
+        self.budget = current_budget()
+        server = self.transport.server() if connect else self.endpoint.server  # checks the key
+        if settings.reply_format == "auto" and settings.style != "paper":
+            settings = replace(settings, reply_format=server.reply_format)
         count = token_counter(may_download=connect and self.endpoint.is_openai_itself)
         self.planner = Planner(settings, table, job, server, count)
         self.shareable = self.planner.examples.shareable  # the real rows that may be sent

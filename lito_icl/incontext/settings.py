@@ -25,7 +25,7 @@ class Settings:
     prices: Sequence[float] | None = None
     examples_per_class: int = 30
     rows_per_request: int = 50
-    reply_format: str = "csv"
+    reply_format: str = "auto"
     style: str = "compact"
     persona: str | None = None
     description: str | None = None
@@ -50,7 +50,7 @@ class Settings:
         "prices": [tuple, list, None],
         "examples_per_class": [Interval(Integral, 1, 1000, closed="both")],
         "rows_per_request": [Interval(Integral, 1, 500, closed="both")],
-        "reply_format": [StrOptions({"csv", "json"})],
+        "reply_format": [StrOptions({"auto", "csv", "json"})],
         "style": [StrOptions({"compact", "paper"})],
         "persona": [str, None],
         "description": [str, None],

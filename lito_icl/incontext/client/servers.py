@@ -25,6 +25,7 @@ class Server:
     reports_cost: bool = False
     asked: bool = True  # whether to ask it for its window
     cuts_prompts: bool | None = None  # silently, to fit its window; None is "it might"
+    reply_format: str = "csv"
 
 
 HOSTED = Server(context_tokens=128_000, asked=False, cuts_prompts=False)
@@ -58,24 +59,26 @@ def by_host(host: str) -> Server:
 
 
 def as_told(server: Server, model: str, ask: Ask) -> Server:
-    """The server with the window that it states, if it does."""
-    for find_window, cuts in ((_listed_window, False), (_ollama_window, True)):
-        with suppress(LookupError, TypeError, AttributeError):
-            if (window := find_window(model, ask)) > 0:
-                window = min(int(window), MOST_CONTEXT)
-                return replace(server, context_tokens=window, cuts_prompts=cuts, asked=False)
-    return replace(server, asked=False)
+    """The server with the window that it states, if it does. How it states it shows its kind."""
+    server, listing = replace(server, asked=False), ask("models")
 
+    def entry() -> Any:
+        listed = listing["data"]  # llama.cpp answers to any name
+        return listed[0] if len(listed) == 1 else {own["id"]: own for own in listed}[model]
 
-def _listed_window(model: str, ask: Ask) -> Any:
-    listed = ask("models")["data"]
-    # llama.cpp answers to any name.
-    entry = listed[0] if len(listed) == 1 else {entry["id"]: entry for entry in listed}[model]
-    return (
-        entry.get("max_model_len")  # vLLM
-        or (entry.get("top_provider") or entry).get("context_length")  # OpenRouter
-        or entry["meta"]["n_ctx"]  # llama.cpp
-    )
+    # The last two mostly serve models that are too small for CSV, and they enforce a schema.
+    kinds: list[tuple[Callable[[], Any], bool, str]] = [
+        (lambda: entry()["max_model_len"], False, "csv"),  # vLLM
+        (lambda: entry()["top_provider"]["context_length"], False, "csv"),  # OpenRouter
+        (lambda: entry()["context_length"], False, "csv"),
+        (lambda: entry()["meta"]["n_ctx"], False, "json"),  # llama.cpp
+        (lambda: _ollama_window(model, ask), True, "json"),
+    ]
+    for find_window, cuts, form in kinds:
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            if (window := min(int(find_window()), MOST_CONTEXT)) > 0:
+                return replace(server, context_tokens=window, cuts_prompts=cuts, reply_format=form)
+    return server
 
 
 def _ollama_window(model: str, ask: Ask) -> Any:

@@ -1,7 +1,7 @@
 """What a model is told about the columns: in words, and as a JSON schema for its reply."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from lito_icl.table.logic.sentences import describe_relation
 LISTED_LEVELS, LISTED_CHARACTERS = 30, 400
 RELATION_CHARACTERS = 1500
 ENUM_VALUES, ENUM_CHARACTERS = 1000, 15_000  # OpenAI's limits for strict schemas
+SCHEMA_EFFECTS = 300  # columns that a schema for effects can name, within those limits
+# A list, since llama.cpp holds no decimal number to a range.
+LOG_ODDS = {"type": "number", "enum": [-4, -3, -2, -1, -0.5, -0.2, 0, 0.2, 0.5, 1, 2, 3, 4]}
 
 
 def describe_domain(notation: Notation, position: int, cells: np.ndarray) -> str:
@@ -103,6 +106,11 @@ def _plain(number: float) -> str:
     return np.format_float_positional(number, trim="-")
 
 
+def expected_points(columns: int) -> int:
+    """In a reply about effects: four for each column and for four pairs, of 30 at most."""
+    return 4 * min(30, columns + 4)
+
+
 class ReplySchemas:
     """Strict JSON schemas. Each column is defined once, however many rows refer to it."""
 
@@ -124,13 +132,17 @@ class ReplySchemas:
             used = np.flatnonzero(question.mask.any(axis=0))
             return _object(rows) | {"$defs": {f"c{i}": self._columns[i] for i in used}}
         if question.task == "effects":
-            column = {"type": "string", "enum": self._names[:ENUM_VALUES]}
-            fields = {"column": column, "value": {"type": "string"}, "effect": {"type": "number"}}
-            return _object({"effects": {"type": "array", "items": _object(fields), "minItems": 1}})
+            points = [
+                _object({"column": _choice([name]), "value": value, "effect": _reference("e")})
+                for name, value in zip(self._names[:SCHEMA_EFFECTS], self._columns, strict=False)
+            ]
+            effects = {"type": "array", "items": {"anyOf": points}, "minItems": 1}
+            effects["maxItems"] = expected_points(len(self._names))
+            return _object({"effects": effects}) | {"$defs": {"e": LOG_ODDS}}
         if question.task == "authenticate":
-            percent = {"type": "integer", "minimum": 0, "maximum": 100}
-            label = {"type": "string", "enum": self._classes}
-            prediction = _object({"class": label, "confidence": percent})
+            chance = max(2, math.ceil(100 / len(self._classes)))  # 1 would be read as certainty
+            percent = {"type": "integer", "minimum": chance, "maximum": 100}
+            prediction = _object({"class": _choice(self._classes), "confidence": percent})
             return _object(dict.fromkeys(ids, _reference("v"))) | {"$defs": {"v": prediction}}
         return None
 
@@ -167,6 +179,10 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
         "required": list(properties),
         "additionalProperties": False,
     }
+
+
+def _choice(texts: Sequence[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": list(texts)}
 
 
 def _reference(name: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ from lito_icl.incontext.client.servers import Server
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.prompting.examples import Examples
 from lito_icl.incontext.prompting.focus import Focuses
-from lito_icl.incontext.prompting.guide import ReplySchemas
+from lito_icl.incontext.prompting.guide import ReplySchemas, expected_points
 from lito_icl.incontext.prompting.notation import Notation
 from lito_icl.incontext.prompting.templates import Templates
 from lito_icl.incontext.settings import Settings
@@ -27,7 +27,6 @@ MOST_REPLY_TOKENS = 16_000
 DETAILS = 0.25  # the most of the context that summaries and relations may take
 WORTHWHILE = 1 / 3  # the least reply that is worth its prompt, as a share of it
 FOCUS = "x " * 40  # stands for any focus, when batches are sized
-MOST_EFFECTS, EFFECT_POINTS = 30, 4  # expected in a reply
 SHRINK = 0.75
 PAPER_MAJORITY, PAPER_MINORITY, PAPER_SHOTS, PAPER_NEW_ROWS = 100, 17, 17, 40
 
@@ -210,7 +209,7 @@ class Planner:
             return float((names[:-1] + 3).sum())
         if question.task == "effects":
             point = names[:-1].mean() + (20 if self._schemas else 8)
-            return float(EFFECT_POINTS * min(MOST_EFFECTS, len(names) + 3) * point)
+            return float(expected_points(len(names) - 1) * point)
         if self._paper and question.task == "impute":
             return float(names.sum() + values.sum())
         if self._schemas:

@@ -145,8 +145,9 @@ def test_a_local_server_is_asked_for_its_window(server, pages):
     assert lito.estimate(X, y)[0].requests == 1
     assert not server.visited
     assert len(lito.fit_resample(X, y)[0]) == 118
+    assert ("response_format" in server.requests[0]) == (pages is not vllm)
     server.pages, server.requests = pages(server, 1200), []
-    sampler(server, model="smollm2", **ONE_REQUEST).fit_resample(X, y)
+    sampler(server, model="smollm2", reply_format="csv", **ONE_REQUEST).fit_resample(X, y)
     assert max(count_tokens(prompt_of(r)) + r["max_tokens"] for r in server.requests) <= 1200
 
 
