@@ -198,7 +198,8 @@ class Settings:
     def _backends(self) -> dict[str, Any]:
         """By kind. With a teacher, --model is the teacher's, and so is what --set can give it."""
         classes = {"local": lito_icl.LocalBackend, "openai": lito_icl.OpenAIBackend}
-        backends = {k: classes[k]() for k in (self.teacher, self.backend or "local") if k}
+        kinds = filter(None, (self.teacher, self.backend or "local"))
+        backends: dict[str, Any] = {kind: classes[kind]() for kind in kinds}
         for field in fields(self):
             owner = BACKEND_OF_PANEL.get(get_args(field.type)[1].rich_help_panel)
             if owner and (value := getattr(self, field.name)) is not None:
