@@ -68,7 +68,7 @@ class Encoder:
 
     def cells(self, X: pd.DataFrame) -> pd.DataFrame:
         X = _named(X)
-        return pd.DataFrame({name: self._read(name, X[name]) for name in self.names})
+        return pd.DataFrame({name: self.read(name, X[name]) for name in self.names})
 
     def check(self, X: pd.DataFrame) -> None:
         """Refuse rows that lack a column, and warn of values that would quietly be lost."""
@@ -91,7 +91,7 @@ class Encoder:
                     f"knows, such as {self.levels[name][0]!r}. Spell them as in training."
                 )
 
-    def _read(self, name: str, values: pd.Series) -> np.ndarray:
+    def read(self, name: str, values: pd.Series) -> np.ndarray:
         codes, distinct = factorize(values)
         if name in self.levels:
             known = {level: position for position, level in enumerate(self.levels[name])}

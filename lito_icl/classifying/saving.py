@@ -8,13 +8,15 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import skops.io
 from skops.io.exceptions import UntrustedTypesFoundException
 
-from lito_icl.classifying.blend import Blend
+from lito_icl.classifying.effects import Effects
 from lito_icl.classifying.encoder import Encoder
+from lito_icl.classifying.weights import Weights
 from lito_icl.storage.atomic import atomic
 from lito_icl.storage.codec import decode, encode
 
 FORMAT_VERSION = 1
 HEADER = "lito.json"  # beside skops's own entries, so that it can be read before them
+OWN = {"encoder_": Encoder, "effects_": Effects, "weights_": Weights}
 # Beyond scikit-learn's estimators and NumPy's arrays, which skops trusts by itself.
 TRUSTED = [
     "numpy.clip",
@@ -25,14 +27,13 @@ TRUSTED = [
 ]
 
 
-def write_classifier(
-    path: str | Path, encoder: Encoder, blend: Blend, rest: dict[str, Any], overwrite: bool
-) -> None:
+def write_classifier(path: str | Path, attributes: dict[str, Any], overwrite: bool) -> None:
+    """scikit-learn's objects go to skops, and our own are taken apart for the codec."""
     path, arrays = Path(path), dict[str, Any]()
     if path.exists() and not (overwrite and path.is_file()):
         raise FileExistsError(f"{path} exists. Pass overwrite=True to replace a file.")
-    plain = {"rest": rest, "encoder": dict(vars(encoder)), "blend": dict(vars(blend))}
-    estimators = {"matrix": plain["encoder"].pop("matrix"), "models": plain["blend"].pop("models")}
+    plain = attributes | {name: dict(vars(attributes[name])) for name in OWN}
+    estimators = {"matrix": plain["encoder_"].pop("matrix"), "models": plain.pop("models_")}
     state = encode(plain, arrays)
     with atomic(path, overwrite) as new:
         skops.io.dump(estimators | {"arrays": arrays}, new, compression=ZIP_DEFLATED)
@@ -44,7 +45,7 @@ def write_classifier(
             file.writestr(HEADER, json.dumps({"format_version": FORMAT_VERSION, "state": state}))
 
 
-def read_classifier(path: str | Path) -> tuple[Encoder, Blend, dict[str, Any]]:
+def read_classifier(path: str | Path) -> dict[str, Any]:
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no saved model at {path}.")
     try:
@@ -53,9 +54,8 @@ def read_classifier(path: str | Path) -> tuple[Encoder, Blend, dict[str, Any]]:
         if (version := header["format_version"]) <= FORMAT_VERSION:
             parts = skops.io.load(path, trusted=TRUSTED)
             state = decode(header["state"], parts["arrays"])
-            encoder = Encoder(matrix=parts["matrix"], **state["encoder"])
-            blend = Blend(models=parts["models"], **state["blend"])
-            return encoder, blend, state["rest"]
+            state["encoder_"]["matrix"], state["models_"] = parts["matrix"], parts["models"]
+            return state | {name: kind(**state[name]) for name, kind in OWN.items()}
     except UntrustedTypesFoundException as error:
         raise ValueError(f"{path} was not opened, since it could run code. {error}") from error
     except Exception as error:  # damage can surface as almost any type

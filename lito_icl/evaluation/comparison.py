@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
-from lito_icl.classifying.blend import calibrate, mix, twinned
+from lito_icl.classifying.effects import Effects
+from lito_icl.classifying.training import Tested
 from lito_icl.evaluation.classifiers import weight_parameter
 from lito_icl.evaluation.fold import Fold, Resampled, Rows
 from lito_icl.evaluation.measures import measure
@@ -28,12 +29,11 @@ def blended(method: str) -> str:
 
 
 class Plain(NamedTuple):
-    """A classifier of the real rows: its probabilities for them and the test rows, calibrated."""
+    """A classifier of the real rows: its probabilities for them and for the test rows."""
 
     real: np.ndarray
     test: np.ndarray
-    weights: np.ndarray
-    intercepts: np.ndarray
+    tested: Tested
 
 
 @dataclass
@@ -82,11 +82,10 @@ class Comparison:
         for name, classifier in self.classifiers.items():
             model = fold.fit(classifier, real)
             test = self._score(NONE, name, model)
-            truth, held_out = fold.held_out(classifier, groups)
-            factors = tune_weights(np.bincount(real.labels), truth, held_out)
+            tested = fold.tested(classifier, groups)
+            factors = tune_weights(np.bincount(real.labels), tested.labels, tested.probabilities[0])
             self._note(THRESHOLD, name, test, (test * factors).argmax(axis=1))
-            calibration = calibrate([held_out], truth)
-            self.plain[name] = Plain(fold.probabilities(model, real), test, *calibration)
+            self.plain[name] = Plain(fold.probabilities(model, real), test, tested)
         # Scores are averaged over classifiers, so a method needs all of them.
         parameters = {name: weight_parameter(c) for name, c in self.classifiers.items()}
         if all(parameters.values()):
@@ -100,8 +99,13 @@ class Comparison:
     def run_sampler(self, name: str, sampler: Any, amounts: dict[str, float]) -> None:
         """The sampler runs once; each of `amounts`, by method, is a share of its new rows."""
         kept, new = self.fold.resampled(sampler)
+        effects = Effects.of(
+            getattr(sampler, "lesson_", None), self.fold.encoder, self.fold.classes
+        )
+        stated = [effects.log_odds(self.fold.encoder, r.frame) for r in (self.fold.real, self.test)]
         for method, amount in amounts.items():
-            self._train(method, Resampled(kept, _share(new, amount)), blends=True)
+            for learner, model in self._train(method, Resampled(kept, _share(new, amount))).items():
+                self._blend(method, learner, model, *stated)
         if isinstance(report := getattr(sampler, "report_", None), Report):
             self.findings.reports[name] = report
             if example := self.findings.example:
@@ -110,13 +114,12 @@ class Comparison:
                 if lesson := getattr(sampler, "lesson_", None):
                     example.lessons[name] = lesson.effects
 
-    def _train(self, method: str, resampled: Resampled, blends: bool = False) -> None:
+    def _train(self, method: str, resampled: Resampled) -> dict[str, Any]:
         (kept, new), real = resampled, self.fold.real
         rows = kept + new
-        for name, classifier in self.classifiers.items():
-            test = self._score(method, name, model := self.fold.fit(classifier, rows))
-            if blends:
-                self._blend(method, name, self.fold.probabilities(model, real), test)
+        models = {name: self.fold.fit(c, rows) for name, c in self.classifiers.items()}
+        for name, model in models.items():
+            self._score(method, name, model)
         added = np.bincount(new.labels, minlength=len(self.fold.classes))
         self.findings.added[method] = added / len(real)
         if len(new):
@@ -124,12 +127,16 @@ class Comparison:
             self.findings.twins[method] = near_twins(self.fold, new, self.test)
             if self.findings.example:
                 self.findings.example.new[method] = _pictured(new)
+        return models
 
-    def _blend(self, method: str, name: str, real: np.ndarray, test: np.ndarray) -> None:
+    def _blend(
+        self, method: str, name: str, twin: Any, stated: np.ndarray, stated_test: np.ndarray
+    ) -> None:
         """As `LITOClassifier(classifier, sampler, costs="balanced")`, from the fits at hand."""
         plain = self.plain[name]
-        blend = twinned([plain.real, real], plain.weights, plain.intercepts)
-        probabilities = mix([plain.test, test], *blend)
+        real, test = (self.fold.probabilities(twin, rows) for rows in (self.fold.real, self.test))
+        weights = plain.tested.weigh([plain.real, real], stated)
+        probabilities = weights.mix([plain.test, test], stated_test)
         guesses = (probabilities / np.bincount(self.fold.real.labels)).argmax(axis=1)
         self._note(blended(method), name, probabilities, guesses)
 

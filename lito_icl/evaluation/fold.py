@@ -10,8 +10,9 @@ from imblearn.over_sampling import RandomOverSampler
 
 from lito_icl.classifying.encoder import Encoder
 from lito_icl.classifying.folds import inner_folds
+from lito_icl.classifying.training import Tested
 from lito_icl.evaluation.interpolation import Reversible, smote
-from lito_icl.sampling.estimators import encodes, needs_numbers, seeded
+from lito_icl.sampling.estimators import encodes, for_positions, needs_numbers, seeded
 from lito_icl.table import Category, learn_table
 from lito_icl.table.native import Native
 from lito_icl.table.validation import fingerprints
@@ -98,13 +99,14 @@ class Fold:
         )
         return probabilities
 
-    def held_out(self, classifier: Any, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Labels of the real rows, and probabilities from inner folds that did without them."""
-        real, labels, found = self.real, [self.real.labels[:0]], [np.empty((0, len(self.classes)))]
-        for train, test in inner_folds(real.labels, groups, self.seed):
-            labels.append(real.labels[test])
-            found.append(self.probabilities(self.fit(classifier, real[train]), real[test]))
-        return np.concatenate(labels), np.concatenate(found)
+    def tested(self, classifier: Any, groups: np.ndarray | None) -> Tested:
+        """On the real rows, by inner folds."""
+        learner, labels = (
+            for_positions(seeded(classifier, self.seed), self.classes),
+            self.real.labels,
+        )
+        folds = inner_folds(labels, groups, self.seed)
+        return Tested.of([learner], self.input_for(learner, self.real), labels, folds)
 
     def repeated(self) -> Resampled:
         numbered = np.arange(len(self.real))[:, None]

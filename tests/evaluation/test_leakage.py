@@ -45,7 +45,7 @@ def test_no_test_row_reaches_a_sampler_or_a_fit(shown, calls):
     assert shown == [set(X.weight[train]) for train, _ in splits]
     tests = [set(X.weight[test]) for _, test in splits]
     scored = [(trained, asked) for trained, asked in calls if asked in tests]
-    assert len(scored) == 3 * 5
+    assert len(scored) == 3 * 7
     assert not any(trained & asked for trained, asked in scored)
 
 

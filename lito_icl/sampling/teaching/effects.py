@@ -1,30 +1,32 @@
 """Stated effects as numbers for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from lito_icl.backend.teaching import Effect
-from lito_icl.table import Category, Column, Schema
+from lito_icl.table import Number, Schema
+from lito_icl.table.forms import Form
 from lito_icl.table.logic.coordinates import formula_unit
 from lito_icl.table.logic.formula import compute, names_in
 
 
 def contributions(effects: Sequence[Effect], schema: Schema, cells: pd.DataFrame) -> np.ndarray:
     """[rows, effects], with NaN where the teacher said nothing of a row's value."""
-    columns = {column.name: column for column in schema.features}
-    features = dict(zip(columns, schema.coordinates.expand(cells.to_numpy()).T, strict=True))
-    return np.column_stack([_contribution(effect, columns, features) for effect in effects])
+    numbers = {c.name: c for c in schema.features if isinstance(c, Number)}
+    names = schema.coordinates.positions
+    features = dict(zip(names, schema.coordinates.expand(cells.to_numpy()).T, strict=True))
+    return np.column_stack([contribution(effect, numbers, features) for effect in effects])
 
 
-def _contribution(
-    effect: Effect, columns: dict[str, Column], features: dict[str, np.ndarray]
+def contribution(
+    effect: Effect, numbers: Mapping[str, Number | Form], features: dict[str, np.ndarray]
 ) -> np.ndarray:
     if isinstance(term := effect.term, str):
-        values, is_curve = features[term], not isinstance(columns[term], Category)
+        values, is_curve = features[term], term in numbers
     else:
-        used = {name: features[name] / formula_unit(columns[name]) for name in names_in(term)}
+        used = {name: features[name] / formula_unit(numbers[name]) for name in names_in(term)}
         values, is_curve = compute(term, used), True
     points = pd.Series(effect.log_odds, pd.Index(effect.values, float))
     stated, known = points.reindex(values).to_numpy(), points[points.index.notna()]

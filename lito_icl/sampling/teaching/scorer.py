@@ -23,7 +23,7 @@ class Scorer:
         self.largest = int(table.class_counts.argmax())
         self.labels = np.array([effect.label for effect in effects])
         stated = pd.DataFrame(contributions(effects, table.schema, table.cells))
-        self._usual = stated[table.labels == self.largest].mean().to_numpy()
+        self.usual = stated[table.labels == self.largest].mean().to_numpy()
         self.stated = self._centred(stated.to_numpy())  # [real rows, effects]
         self._models = {}
         for label in np.unique(self.labels).tolist():
@@ -51,7 +51,7 @@ class Scorer:
 
     def _centred(self, stated: np.ndarray) -> np.ndarray:
         """A value that has no stated effect counts as a usual one."""
-        return np.nan_to_num(stated - self._usual)
+        return np.nan_to_num(stated - self.usual)
 
     def _inputs(self, stated: np.ndarray, baseline: np.ndarray, label: int) -> np.ndarray:
         own, learnt = (

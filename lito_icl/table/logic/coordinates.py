@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from lito_icl.table.columns import Column, Number
+from lito_icl.table.forms import Form
 from lito_icl.table.logic.formula import DAY, Term, compute, names_in
 from lito_icl.table.logic.relations import same
 from lito_icl.table.precision import round_to
@@ -151,5 +152,5 @@ class Coordinates:
         return layout
 
 
-def formula_unit(column: Column) -> int:
+def formula_unit(column: Column | Form) -> int:
     return DAY if column.kind in ("date", "duration") else 1
