@@ -40,7 +40,7 @@ class LITOClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier or {"boosted", "forest", "logistic"}, default=None
-        None blends four unlike ones. A Pipeline sees the table's own columns, any other numbers.
+        None blends five unlike ones. A Pipeline sees the table's own columns, any other numbers.
     sampler : sampler or "passthrough", default=None
         None is ``LITO()``, so no row leaves the machine. "passthrough" adds no rows.
         If it has a teacher, the lesson's trusted effects join the blend.
@@ -115,7 +115,7 @@ class LITOClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "weights_")
         X = to_pandas(_checked(X))[0]
         frame = as_frame(X)[0]
-        if not isinstance(X, pd.DataFrame):
+        if not isinstance(X, pd.DataFrame) or self._header == [*range(self.n_features_in_)]:
             validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
             frame.columns = self._header
         if not len(frame):

@@ -17,7 +17,7 @@ def warn(message: str, setting: str = "") -> None:
     """A `LITOWarning` that points at the caller's line, however deep in the package it arose."""
     stack = traceback.walk_stack(inspect.currentframe())
     modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
-    ours = takewhile(lambda name: name.partition(".")[0] == "lito_icl", modules)
+    ours = takewhile(lambda name: name.partition(".")[0] in ("lito_icl", "contextlib"), modules)
     warning = LITOWarning(message)
     warning.setting = setting
     warnings.warn(warning, stacklevel=len(list(ours)) + 1)

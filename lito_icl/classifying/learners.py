@@ -23,11 +23,11 @@ def usual_learners() -> dict[str, Any]:
 
 
 def unlike_learners() -> list[Any]:
-    """Four that err in different places. Ranks suit a linear model where columns are skewed."""
-    usual, ranks = usual_learners(), QuantileTransformer(n_quantiles=50)
+    """Five that err in different places. Ranks suit a linear model where columns are skewed."""
+    ranks = QuantileTransformer(n_quantiles=50)
     linear = make_pipeline(ranks, StandardScaler(), LogisticRegression(C=0.1, max_iter=300))
     network = MLPClassifier((32,), alpha=1.0, solver="lbfgs", max_iter=60)
-    return [usual["boosted"], usual["forest"], linear, network]
+    return [*usual_learners().values(), linear, network]
 
 
 def check_learner(learner: Any, name: str) -> None:

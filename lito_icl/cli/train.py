@@ -28,7 +28,7 @@ def train(
     ] = None,
     classifier: Annotated[
         Literal["boosted", "forest", "logistic"] | None,
-        typer.Option(help="One learner, in place of a blend of four."),
+        typer.Option(help="One learner, in place of a blend of five."),
     ] = None,
     new_rows: Annotated[
         bool, typer.Option(help="Blend in models that learn from new rows.")

@@ -205,8 +205,8 @@ def learn_table(
     }:
         warn(
             "Columns that identify rows, or groups of them, are not modelled, and new rows get "
-            f"fresh values: {ids}. Drop them before training a classifier. Set these kinds to "
-            "confirm this, or others if they are real features.",
+            f"fresh values: {ids}. Drop them before training a classifier of your own. Set these "
+            "kinds to confirm this, or others if they are real features.",
             setting="kinds",
         )
     cells, positions = cells[:, : len(columns)], {name: i for i, name in enumerate(names)}
