@@ -13,6 +13,7 @@ from lito_icl.multilabel.inputs import check_choice, check_count
 from lito_icl.multilabel.measures import minority_labels
 from lito_icl.multilabel.neighbours import nearest_neighbours
 from lito_icl.multilabel.sampler import MultiLabelSampler, NewRows
+from lito_icl.table.logic.one_hots import learn_one_hots
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -52,7 +53,9 @@ class Oversampler(MultiLabelSampler):
             steps.data = rng.random_sample(gap.nnz)
         else:
             steps = rng.random_sample(gap.shape)
-        return steps, start + (gap.multiply(steps) if sparse.issparse(X) else gap * steps)
+        taken = _whole_groups(X, gap, steps, rng)
+        reached = start + (gap.multiply(taken) if sparse.issparse(X) else gap * taken)
+        return steps if self.step == "row" else taken, reached
 
 
 class BagOversampler(Oversampler):
@@ -129,6 +132,24 @@ class MLSMOTE(BagOversampler):
         voters = 1 + of_neighbours.shape[1]
         needed = {"ranking": voters // 2 + 1, "union": 1, "intersection": voters}[self.labels]
         return of_anchors + of_neighbours.sum(axis=1) >= needed
+
+
+def _whole_groups(X: Any, gap: Any, steps: Any, rng: RandomState) -> Any:
+    """The steps, with each one-hot group taken whole from one parent."""
+    groups = np.full(X.shape[1], -1)
+    for i, one_hot in enumerate(learn_one_hots(X.tocsc() if sparse.issparse(X) else X)):
+        groups[list(one_hot.columns)] = i
+    if groups.max() < 0:
+        return steps
+    shape = gap.shape[0], groups.max() + 1
+    is_per_row = steps.shape != gap.shape
+    from_partner = np.broadcast_to(steps if is_per_row else rng.random_sample(shape), shape) > 0.5
+    if not sparse.issparse(X):
+        return np.where(groups < 0, steps, from_partner[:, groups])
+    taken, cells = gap.copy(), gap.tocoo()
+    own = steps[cells.row, 0] if is_per_row else steps.data
+    taken.data = np.where(groups[cells.col] < 0, own, from_partner[cells.row, groups[cells.col]])
+    return taken
 
 
 def pick_one_per_row(options: np.ndarray, rng: RandomState) -> np.ndarray:

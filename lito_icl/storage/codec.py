@@ -22,7 +22,7 @@ import pyarrow as pa
 from lito_icl.backend import Job, Usage
 from lito_icl.backend.teaching import Effect, Teaching
 from lito_icl.table import columns, forms, inputs, native, offsets, precision, schema, unmodelled
-from lito_icl.table.logic import calendars, coordinates, regions, relations
+from lito_icl.table.logic import calendars, coordinates, date_parts, regions, relations
 from lito_icl.table.spelling import dates, numbers
 
 
@@ -205,6 +205,7 @@ _KINDS = {
     "NeverBelow": _by_fields(relations.NeverBelow),
     "Regions": _by_fields(regions.Regions),
     "Calendar": _by_fields(calendars.Calendar),
+    "DatePart": _by_fields(date_parts.DatePart),
     "Derived": _by_fields(coordinates.Derived),
     "Offsets": _by_fields(offsets.Offsets),
     "DigitDates": _by_fields(dates.DigitDates),

@@ -14,7 +14,7 @@ from lito_icl.table.columns import FEW_VALUES, LARGEST_EXACT, Category, Column, 
 from lito_icl.table.forms import Form, Numbers, factorize, typed_form
 from lito_icl.table.groups import names_groups
 from lito_icl.table.identifiers import NEARLY_ALL, counts_rows, identifier, names_codes, names_rows
-from lito_icl.table.precision import has_rhythm, learn_precision, round_to
+from lito_icl.table.precision import Precision, has_rhythm, learn_precision, round_to
 from lito_icl.table.spelling.dates import digit_dates
 from lito_icl.table.spelling.texts import MOSTLY, folded, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
@@ -215,24 +215,36 @@ def _domain(tally: _Tally, form: Form, floats: np.ndarray, may_close: bool) -> N
     # Where nearly every value has been seen twice, the next one would be a known one too.
     saturated = len(values) <= 1000 and (counts == 1).sum() <= counts.sum() / 200
     codes = (values % 1 == 0).all() and (
-        names_codes(tally.name)
-        or (form.kind == "number" and _recur(values, counts, precision.unit))
+        names_codes(tally.name) or (form.kind == "number" and _recur(values, counts, precision))
     )
     closed = few or saturated or codes or has_rhythm(values, precision.unit, form.kind == "date")
     allowed = tuple(values.tolist()) if may_close and closed else None
     low, high = float(values[0]), float(values[-1])
+    if may_close and not closed and form.kind == "number" and _are_clock_times(values):
+        allowed = tuple(
+            t for t in np.arange(low, high + 1, precision.unit).tolist() if t % 100 < 60
+        )
     if _is_exact(form):
         low, high = _inwards(low, high), _inwards(high, low)
     blank = tally.blank(np.isnan(floats))
     return Number(tally.name, tally.values.dtype, form, low, high, precision, allowed, *blank)
 
 
-def _recur(values: np.ndarray, counts: np.ndarray, unit: float | None) -> bool:
-    """Codes of one length recur. A measurement would hit the next number as often as its own."""
-    if values[0] < 100 or len(f"{values[0]:.0f}") != len(f"{values[-1]:.0f}"):
+def _recur(values: np.ndarray, counts: np.ndarray, precision: Precision) -> bool:
+    """Codes recur. A measurement would hit the next number as often as its own."""
+    if values[0] < 100:
         return False
-    recurring, adjacent = (counts > 1).sum(), (np.diff(values) == unit).sum()
-    return bool(recurring >= max(10, len(values) / 10, 2.5 * adjacent))
+    recurring, adjacent = (counts > 1).sum(), (np.diff(values) == precision.unit).sum()
+    if len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}"):
+        return bool(recurring >= max(10, len(values) / 10, 2.5 * adjacent))
+    return not precision.grid and bool(recurring >= max(10, len(values) / 2, 10 * adjacent))
+
+
+def _are_clock_times(values: np.ndarray) -> bool:
+    """Such as 1745. Two in five other numbers would end in 60 to 99."""
+    hours, minutes = np.divmod(values, 100)
+    fit = (values >= 0) & (values <= 2400) & (minutes < 60) & (minutes % 1 == 0)
+    return bool(fit.all()) and (hours > hours[0]).sum() >= 40
 
 
 def _is_exact(form: Form) -> bool:

@@ -37,10 +37,16 @@ class Derived:
 
     def cells(self, result: np.ndarray, coordinates: dict[str, np.ndarray]) -> np.ndarray:
         """The feature, from the formula's result."""
+        values = result
         if self.residual is not None:
             residual = coordinates[self.residual.name]
-            result = result * residual if self.is_ratio else result + residual / self.scale
-        cells = round_to(result * formula_unit(self.column), self.column.precision.usual_unit)
+            values = result * residual if self.is_ratio else result + residual / self.scale
+        cells = round_to(values * formula_unit(self.column), self.column.precision.usual_unit)
+        if self.residual is not None:  # where there is room, take a value that the column holds
+            nearest = self.column.snap(cells)
+            needed = self.residuals(result, nearest)
+            fits = (self.residual.low <= needed) & (needed <= self.residual.high)
+            cells = np.where(fits & (self.residual.values is None), nearest, cells)
         if not self.kept:
             return cells
         own = coordinates[self.name]

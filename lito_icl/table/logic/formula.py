@@ -28,7 +28,7 @@ def _calendar(field: str) -> Callable[[np.ndarray], np.ndarray]:
     def read(days: np.ndarray) -> np.ndarray:
         known = np.abs(days) < 1e7
         stamps = pd.DatetimeIndex(to_datetime64(np.where(known, days + NUDGE, 0).ravel() * DAY))
-        return np.where(known, np.reshape(getattr(stamps, field), np.shape(days)), np.nan)
+        return np.where(known, getattr(stamps, field).to_numpy().reshape(np.shape(days)), np.nan)
 
     return read
 
@@ -55,6 +55,7 @@ OPERATIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "sum": (lambda *parts: sum(map(np.nan_to_num, parts)), None),
     **{name: (_calendar(name), 1) for name in ("year", "quarter", "month", "day", "hour")},
     "weekday": (_calendar("day_of_week"), 1),
+    "date": (np.positive, 1),  # marks a number of days that is written as a date
     "months": (_months, 2),
     "years": (lambda start, end: _months(start, end) // 12, 2),
 }
@@ -79,6 +80,8 @@ def _term(node: ast.expr) -> Term:
             return name
         case ast.Constant(int(number) | float(number)):
             return float(number)
+        case ast.Call(ast.Name("date"), [ast.Constant(str(text))], []):
+            return "date", float(np.datetime64(text, "D").astype(int))
         case ast.UnaryOp(ast.USub(), operand):
             term = _term(operand)
             return -term if isinstance(term, float) else ("*", -1.0, term)
@@ -115,6 +118,8 @@ def spell(term: Term, binding: float = 0) -> str:
     if not isinstance(term, tuple):
         return f"({term:.12g})" if term < 0 and binding > BINDING["**"] else f"{term:.12g}"
     name, *arguments = term
+    if name == "date" and isinstance(days := arguments[0], float) and abs(days) < 1e6:
+        return f"date('{np.datetime64(int(days), 'D')}')"
     if name not in BINDING:
         return f"{name}({', '.join(map(spell, arguments))})"
     own = BINDING[name]

@@ -52,8 +52,8 @@ def learn_logic(
     coordinates = Coordinates(features, derived)
     # Where a formula gives a column, its sources decide what region it lies in.
     free = set(coordinates.owners)
-    found = [r for r in relations if not isinstance(r, Regions) or free.issuperset(r.columns)]
-    found += learn_calendars(features, seen, _clocks(coordinates, offsets))
+    found: list[Relation] = [*learn_calendars(features, seen, _clocks(coordinates, offsets))]
+    found += [r for r in relations if not isinstance(r, Regions) or free.issuperset(r.columns)]
     return Logic(coordinates, _not_implied(found, coordinates, cells), copies, cells)
 
 

@@ -16,15 +16,18 @@ def learn_one_hots(cells: Any) -> Iterator[OneHot]:
     flags = [_ones(cells, i) for i in range(width)]
     start = 0
     while start < width:
-        taken, counts, evidence = np.zeros(n, bool), list[int](), 0.0
-        while start + len(counts) < width:
-            if (ones := flags[start + len(counts)]) is None or taken[ones].any():
+        owners, counts, evidence = np.zeros(n, int), list[int](), 0.0  # owners count from one
+        while (end := start + len(counts)) < width:
+            if (ones := flags[end]) is None or owners[ones].any():
                 break
             evidence += all_within(len(ones), n - sum(counts), n)
-            taken[ones], counts = True, [*counts, len(ones)]
+            counts.append(len(ones))
+            owners[ones] = len(counts)
         if evidence >= threshold(width):
             yield from _group(start, np.array(counts), n)
-        start += len(counts) if evidence >= threshold(width) else 1
+            start = end
+        else:  # a run that still has the column that clashed would end there too
+            start = end + 1 if end == width or ones is None else start + int(owners[ones].max())
 
 
 def _ones(cells: Any, i: int) -> np.ndarray | None:

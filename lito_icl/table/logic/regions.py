@@ -5,7 +5,7 @@ A test has its own range of results, points lie around towns, and some teams lac
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,9 @@ SAMPLE = 3000  # rows
 MOST_LEVELS = 60
 MOST_COLUMNS = 100  # of each kind
 MOST_LUMPY = 12  # columns with gaps, which are tried in pairs
+MOST_TOWNS = 200
 FEW_ROWS = 5  # fewer show no range, and make no town
-EXPECTED = 4  # rows that chance would give a pair, for its absence to count
+LONE = 0.1  # the share of rows with a pair of their own, at the most
 TIGHT = 0.5  # of what one column could rule out about the other, at the least
 EMPTY = 0.85  # the share of the map outside every town, at the least
 
@@ -51,6 +52,12 @@ class Regions:
         inside = (self.lows[box] <= points) & (points <= self.highs[box])
         repair.put(rows, self.columns, np.where(inside, points, pool[donors, [0, 1]]))
 
+    def fixes(self, column: int, value: float) -> bool:
+        """Whether that value leaves the other column only one."""
+        own = self.columns.index(column)
+        boxes = (self.lows[:, own] <= value) & (value <= self.highs[:, own])
+        return len({*self.lows[boxes, 1 - own], *self.highs[boxes, 1 - own]}) == 1
+
     def _donors(self, repair: Repair) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Points box by box. Other drafts suit the class, so they serve where there are enough."""
         drafts, real = repair.cells[:, self.columns], repair.real[:, self.columns]
@@ -62,10 +69,8 @@ class Regions:
         return np.vstack([drafts, real])[order], edges[:-1], np.diff(edges)
 
     def _shares(self, real: np.ndarray) -> np.ndarray:
-        return (
-            np.bincount(self._box(real[:, self.columns]) + 1, minlength=len(self.lows) + 1)[1:]
-            + 0.1
-        )
+        boxes = self._box(real[:, self.columns])
+        return np.bincount(boxes[boxes >= 0], minlength=len(self.lows)) + 0.1
 
     def _box(self, points: np.ndarray) -> np.ndarray:
         """-1 for a point in none."""
@@ -124,26 +129,26 @@ def _with_absent_pairs(keys: list[int], cells: np.ndarray, needed: float) -> lis
         return []
     ones, starts = _indicators(keys, cells)
     expected = np.outer(ones.sum(axis=1), ones.mean(axis=1))
-    absent = expected * ((ones @ ones.T == 0) & (expected >= EXPECTED))
+    absent = expected * (ones @ ones.T == 0)
     evidence = np.add.reduceat(np.add.reduceat(absent, starts), starts, axis=1)
     return [(keys[a], keys[b]) for a, b in np.argwhere(np.triu(evidence, 1) >= needed)]
 
 
 def _pairs(points: np.ndarray, needed: float) -> list[Box]:
-    """All but the absent pairs, if they are absent by rule: else some would be merely rare."""
+    """The pairs that occur, if the others are absent by rule: else many would be merely rare."""
     (ours, a), (theirs, b) = (np.unique(column, return_inverse=True) for column in points.T)
     counts = np.zeros((len(ours), len(theirs)), int)
     np.add.at(counts, (a, b), 1)
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(points)
-    absent = (counts == 0) & (expected >= EXPECTED)
-    rare = (counts > 0) & (counts <= expected / 4)
-    choices = math.log(math.comb(int((expected >= EXPECTED).sum()), int(absent.sum())))
-    if expected[absent].sum() - choices < needed or rare.sum() > absent.sum() / 10:
+    n, seen = len(points), counts > 0
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / n
+    # Rows with a pair of their own tell how many would have a pair that is still to be seen.
+    lone, rare = (counts == 1).sum(), (seen & (counts <= expected / 4)).sum()
+    if lone > min(LONE * n, expected[~seen].sum() / 5) or rare > (expected[~seen] > 1).sum() / 10:
         return []
-    if not (counts == 1).sum() > len(points) / 100:  # hardly a pair is still to be seen
-        absent = (counts == 0) & (expected >= 1)
-    edges = np.diff(~absent, prepend=False, append=False)
-    runs = np.argwhere(edges).reshape(-1, 4)
+    choices = math.log(math.comb(seen.size, int(seen.sum())))
+    if -n * math.log(expected[seen].sum() / n) - choices < needed:
+        return []
+    runs = np.argwhere(np.diff(seen, prepend=False, append=False)).reshape(-1, 4)
     return [(ours[k], theirs[start], ours[k], theirs[stop - 1]) for k, start, _, stop in runs]
 
 
@@ -169,7 +174,7 @@ def _ranges(points: np.ndarray, needed: float) -> list[Box]:
         values = np.sort(points[points[:, 0] == key, 1])
         share = len(values) / n
         if len(values) < FEW_ROWS or share == 1:
-            boxes.append((key, -np.inf, key, np.inf))
+            boxes.append((key, values[0], key, values[-1]))
             continue
         first, last = (np.searchsorted(everything, values, side) for side in ("left", "right"))
         cuts = np.flatnonzero((first[1:] - last[:-1]) * share > EVIDENCE + math.log(len(values)))
@@ -184,25 +189,46 @@ def _ranges(points: np.ndarray, needed: float) -> list[Box]:
 
 
 def _towns(points: np.ndarray, needed: float) -> list[Box]:
-    """Cut at the gaps in either column until none is left."""
-    towns, waiting = [], [points]
+    towns = _cut(points, lambda part, axis: _gaps(part[:, axis]))
+    if len(towns) == 1 or _covered(towns, points) > 1 - EMPTY / 2:
+        return []
+    usual = np.median([np.ptp(town, axis=0) for town in towns], axis=0)
+
+    def wide_gaps(part: np.ndarray, axis: int) -> np.ndarray:
+        """These set apart the villages, whose few rows show no spread of their own."""
+        values = np.unique(part[:, axis])
+        return values[:-1][np.diff(values) > usual[axis]]
+
+    towns = [place for town in towns for place in _cut(town, wide_gaps)]
+    if len(towns) > MOST_TOWNS:
+        return []
+    lows, highs = (np.array([end(town, axis=0) for town in towns]) for end in (np.min, np.max))
+    inside = (lows[:, None] <= points) & (points <= highs[:, None])
+    within = inside.mean(axis=1).prod(axis=1).sum()
+    evidence = -(len(points) - 4 * len(towns)) * math.log(within)
+    if _covered(towns, points) > 1 - EMPTY or within > 0.8 or evidence < needed:
+        return []
+    return [(*low, *high) for low, high in zip(lows, highs, strict=True)]
+
+
+def _covered(towns: list[np.ndarray], points: np.ndarray) -> float:
+    """The share of the map."""
+    return float(sum(np.ptp(t, axis=0).prod() for t in towns) / np.ptp(points, axis=0).prod())
+
+
+def _cut(points: np.ndarray, gaps: Callable[[np.ndarray, int], np.ndarray]) -> list[np.ndarray]:
+    """At the gaps in either column, until none is left."""
+    parts, waiting = [], [points]
     while waiting:
         part = waiting.pop()
         for axis in (0, 1):
-            if len(cuts := _gaps(part[:, axis])):
+            if len(cuts := gaps(part, axis)):
                 sides = np.searchsorted(cuts, part[:, axis])
                 waiting += [part[sides == side] for side in range(len(cuts) + 1)]
                 break
         else:
-            towns.append(part)
-    lows, highs = (np.array([end(town, axis=0) for town in towns]) for end in (np.min, np.max))
-    inside = (lows[:, None] <= points) & (points <= highs[:, None])
-    within = inside.mean(axis=1).prod(axis=1).sum()
-    covered = ((highs - lows) / np.ptp(points, axis=0)).prod(axis=1).sum() if len(towns) > 1 else 1
-    evidence = -(len(points) - 4 * len(towns)) * math.log(within)
-    if covered > 1 - EMPTY or within > 0.8 or evidence < needed:
-        return []
-    return [(*low, *high) for low, high in zip(lows, highs, strict=True)]
+            parts.append(part)
+    return parts
 
 
 def _gaps(values: np.ndarray) -> np.ndarray:

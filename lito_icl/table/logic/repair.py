@@ -8,11 +8,12 @@ import numpy as np
 from lito_icl.table.columns import Column, Number
 from lito_icl.table.logic.calendars import Calendar
 from lito_icl.table.logic.coordinates import Coordinates
+from lito_icl.table.logic.date_parts import DatePart
 from lito_icl.table.logic.regions import Regions
 from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot, Repair, same
 from lito_icl.table.precision import round_to
 
-Relation = Implies | Determines | OneHot | NeverBelow | Regions | Calendar
+Relation = Implies | Determines | OneHot | NeverBelow | Regions | Calendar | DatePart
 PASSES = 6  # repairing one relation can disturb another
 
 
@@ -43,8 +44,8 @@ def repair_drafts(
             if len(rows := np.flatnonzero(relation.broken(features))):
                 intact = False
                 relation.repair(rows, repair)
-                for i in relation.columns if isinstance(relation, NeverBelow | Calendar) else ():
-                    repair.put(rows, (i,), _snapped(coordinates.features[i], features[rows, i]))
+                if isinstance(relation, NeverBelow | Calendar | DatePart):  # these shift numbers
+                    _snap(coordinates.features, relation.columns, rows, repair)
         if intact:
             break
         cells = coordinates.follow(cells, before, features)
@@ -55,6 +56,10 @@ def repair_drafts(
     return Repaired(coordinates.settle(cells, features), features, changed, broken)
 
 
-def _snapped(column: Column, cells: np.ndarray) -> np.ndarray:
-    assert isinstance(column, Number)
-    return column.snap(round_to(cells, column.precision.usual_unit))[:, None]
+def _snap(
+    columns: Sequence[Column], positions: Sequence[int], rows: np.ndarray, repair: Repair
+) -> None:
+    for i in positions:
+        if isinstance(column := columns[i], Number):
+            cells = round_to(repair.cells[rows, i], column.precision.usual_unit)
+            repair.put(rows, (i,), column.snap(cells)[:, None])

@@ -7,6 +7,7 @@ import numpy as np
 from lito_icl.table.columns import Category, Column, Number
 from lito_icl.table.logic.calendars import Calendar
 from lito_icl.table.logic.coordinates import TIME_SCALES, Derived
+from lito_icl.table.logic.date_parts import DatePart
 from lito_icl.table.logic.formula import DAY, spell
 from lito_icl.table.logic.regions import Regions
 from lito_icl.table.logic.relations import Determines, Implies, NeverBelow, OneHot
@@ -54,6 +55,9 @@ def describe_relation(relation: Relation, columns: tuple[Column, ...], private: 
         case Regions():
             first, second = relation.columns
             return _regions(columns[first], columns[second], len(relation.lows))
+        case DatePart():
+            date, other = (columns[i].name for i in relation.columns)
+            return f"the {relation.part} of {date} fixes {other}"
         case Calendar():
             times = _open_times(relation.open)
             return None if private else f"{names(relation.columns)} falls on {times}"

@@ -11,10 +11,11 @@ import pandas as pd
 from scipy.special import gammaln
 
 from lito_icl.table.columns import Category, Column, Number, fingerprints
+from lito_icl.table.logic.date_parts import learn_date_parts
 from lito_icl.table.logic.evidence import EVIDENCE, MIN_SUPPORT, all_within, threshold
 from lito_icl.table.logic.one_hots import learn_one_hots
 from lito_icl.table.logic.orders import learn_orders
-from lito_icl.table.logic.regions import learn_regions
+from lito_icl.table.logic.regions import Regions, learn_regions
 from lito_icl.table.logic.relations import Determines, Implies, same
 from lito_icl.table.logic.repair import Relation
 from lito_icl.table.unmodelled import Copy
@@ -79,9 +80,31 @@ def learn_structure(
     numbers = [
         i for i, c in enumerate(real.columns) if isinstance(c, Number) and len(real.counts[i]) > 2
     ]
+    relations += learn_date_parts(real.columns, real.cells)
+    # Of a column with two values, "no phone means no calls" has said all that a region would.
+    ties = [
+        set(r.columns)
+        for r in relations
+        if not isinstance(r, Implies) or min(len(real.counts[i]) for i in r.columns) <= 2
+    ]
     relations += learn_orders(real.columns, real.cells, real.labels, numbers)
-    relations += learn_regions(real.columns, real.cells, [set(r.columns) for r in relations])
-    return kept, tuple(copies.values()), tuple(relations)
+    regions = list(learn_regions(real.columns, real.cells, ties))
+    relations = [r for r in relations if not _within_a_region(r, regions)]
+    return kept, tuple(copies.values()), (*relations, *regions)
+
+
+def _within_a_region(relation: Relation, regions: list[Regions]) -> bool:
+    """Whether it only repeats that a value occurs with just one of another column."""
+    if not isinstance(relation, Implies) or np.isnan(relation.keys + relation.values).any():
+        return False
+    return (
+        any(
+            {*relation.columns} == {*region.columns}
+            and region.fixes(relation.given[0], relation.keys[0])
+            for region in regions
+        )
+        and len(relation.given) == 1
+    )
 
 
 def _coded(columns: Sequence[Column], cells: np.ndarray, labels: np.ndarray) -> _Rows:

@@ -4,12 +4,13 @@ import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from lito_icl.errors import KindError
-from lito_icl.table.forms import Dates, Numbers
+from lito_icl.table.forms import Dates, Numbers, to_datetime64
 
 ZONE = r"Z|[-+][0-9]{2}(?::?[0-9]{2})?"
 TIME = re.compile(
@@ -30,8 +31,11 @@ LIKE_A_DATE = (
 )
 UNPADDED = ["", "dm", "HI", "dmHI", "d", "dHI"]
 SAMPLE = 50
-DIGIT_LAYOUTS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-FEWEST_DIGIT_DATES = 6
+# By layout, the distinct dates that it takes. Codes such as 110203 can pass for the later ones.
+DIGIT_LAYOUTS = {
+    **dict.fromkeys(["%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"], 6),
+    **dict.fromkeys(["%d%m%Y", "%m%d%Y", "%y%m%d"], 20),
+}
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,8 @@ class DigitDates:
     kind: str = "date"
 
     def to_floats(self, values: pd.Series) -> np.ndarray:
-        texts = pd.Series([f"{number:.0f}" for number in Numbers("floating").to_floats(values)])
+        digits, numbers = _digits(self.layout), Numbers("floating").to_floats(values)
+        texts = pd.Series([f"{number:0{digits}.0f}" for number in numbers])
         return TextDates(self.layout).to_floats(texts)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
@@ -95,16 +100,36 @@ def digit_dates(distinct: pd.Series) -> DigitDates | None:
     """Only one number in eight ends in a month, and one in 27 in a month and a day."""
     numbers = Numbers("floating").to_floats(distinct)
     numbers = numbers[numbers != 0]
-    if len(numbers) < FEWEST_DIGIT_DATES or not np.isfinite(numbers).all() or (numbers % 1).any():
+    if not len(numbers) or not np.isfinite(numbers).all() or (numbers % 1).any():
         return None
-    digits = len(f"{numbers[0]:.0f}")
-    years = numbers // 10.0 ** (digits - 4)
-    if digits not in DIGIT_LAYOUTS or years.min() < 1800 or np.median(years) > 2100:
-        return None
-    form = DigitDates(DIGIT_LAYOUTS[digits])
+    digits = len(f"{numbers.max():.0f}")
+    for layout, fewest in DIGIT_LAYOUTS.items():
+        if digits == _digits(layout) and len(numbers) >= fewest:
+            form = DigitDates(layout)
+            if _is_date(f"{numbers[0]:0{digits}.0f}", layout) and _are_dates(form, numbers):
+                days = pd.DatetimeIndex(to_datetime64(form.to_floats(pd.Series(numbers))))
+                if "%y" not in layout or min(days.day.nunique() / 8, days.month.nunique()) >= 3:
+                    return form
+    return None
+
+
+def _digits(layout: str) -> int:
+    return len(layout) + 2 * layout.count("%Y")
+
+
+def _is_date(text: str, layout: str) -> bool:
+    """A quick first look."""
+    try:
+        return datetime.strptime(text, layout).strftime(layout) == text
+    except ValueError:
+        return False
+
+
+def _are_dates(form: DigitDates, numbers: np.ndarray) -> bool:
     floats = form.to_floats(pd.Series(numbers))
-    is_date = not np.isnan(floats).any() and (form.from_floats(floats) == numbers).all()
-    return form if is_date else None
+    years = 1970 + floats / (365.25 * 86400)
+    is_recent = years.min() >= 1800 and np.median(years) <= 2100
+    return bool(is_recent and (form.from_floats(floats) == numbers).all())
 
 
 def date_form(name: str, texts: pd.Series, layout: str = "") -> TextDates | None:

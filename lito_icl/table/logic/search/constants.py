@@ -72,6 +72,18 @@ def right_sides(guess: Guess, rows: Rows) -> Iterator[Term]:
             yield power_product(guess.terms, rounded, factor)
 
 
+def rough_sides(guess: Guess) -> Iterator[Term]:
+    """What `guess.left` may be near. A constant factor or term is left to the residual."""
+    build = power_product if guess.is_product else weighted_sum
+    signs = np.sign(guess.slopes).tolist()
+    is_plain = np.allclose(guess.slopes, signs, atol=0.3)
+    if is_plain or len(signs) == 1:
+        yield build(guess.terms, signs)
+    if not is_plain and len(signs) == 1 and isinstance(guess.terms[0], str):
+        slope = guess.slopes[0]
+        yield build(guess.terms, [round(2 * slope) / 2 if guess.is_product else _rounded(slope, 2)])
+
+
 def roundest(value: float, slack: float, inverse: bool = True) -> float:
     """The number within `slack` that has the fewest digits, or whose reciprocal has."""
     if abs(value) <= slack:

@@ -1,7 +1,7 @@
 """Whether real rows keep an equation up to rounding, and which column it should give."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,13 +58,14 @@ class Fit:
         ordered, result = np.sort(own[self.tested]), self.result[telling]
 
         def chances(reach: np.ndarray) -> np.ndarray:
-            low, high = result - reach[telling], result + reach[telling]
-            return (np.searchsorted(ordered, high, "right") - np.searchsorted(ordered, low)) / len(
-                ordered
-            )
+            first = np.searchsorted(ordered, result - reach[telling])
+            last = np.searchsorted(ordered, result + reach[telling], "right")
+            return (last - first) / len(ordered)
 
         near, own_only = chances(self._tolerance), chances(self._own_error)
-        if (near - own_only).mean() > BLUR:
+        if np.mean((self._off > self._own_error)[telling]) <= FEW:  # the sources were not rounded
+            near = own_only
+        if (near - own_only).mean() > BLUR or self._is_a_band:
             return False
         evidence = -np.log(near.clip(min=1 / len(ordered)))[~self.broken[telling]]
         # Each constant can be chosen to suit one row.
@@ -77,22 +78,18 @@ class Fit:
         return marks_a_class(self.broken, self.rows.labels)
 
     @cached_property
-    def awkwardness(self) -> tuple[bool, bool, bool, float]:
+    def awkwardness(self) -> tuple[bool, bool, bool, float, int]:
         """Least for the column that was computed in the first place.
 
         `price = revenue / units` may fit too, but new revenues would then be cents off.
         """
         fine, is_count = self.tested & ~self.broken, self.rows.is_exact(self.name)
         own, off = self._own_error[fine], self._off[fine]
-        rounds_a_count = is_count and np.mean(off > own / 1000) > 0.1
-        blurred = np.mean(off > own) > 0.03
-        is_coarse = (
-            np.mean(
-                own > (1.01 if is_count else 2.01) * self.rows.error(self.formula, is_count)[fine]
-            )
-            > 0.5
-        )
-        return rounds_a_count, blurred, not blurred and is_coarse, self._dependence()
+        blurred = bool(np.mean(off > own) > 0.03)
+        theirs = (1.01 if is_count else 2.01) * self.rows.error(self.formula, is_count)[fine]
+        is_coarse = not blurred and bool(np.mean(own > theirs) > 0.5)
+        position = list(self.rows.columns).index(self.name)
+        return self._rounds_a_count, blurred, is_coarse, self._dependence(), -position
 
     def derived(self) -> Derived:
         column, own = self.rows.columns[self.name], self.rows.values[self.name]
@@ -108,6 +105,19 @@ class Fit:
         marks = np.nanquantile(self.result, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
         paired, real = ((r[~np.isnan(r), None] <= marks).mean(axis=0) for r in results)
         return float(np.abs(paired - real).sum())
+
+    @property
+    def _rounds_a_count(self) -> bool:
+        inexact = (self._off > self._own_error / 1000)[self.tested & ~self.broken]
+        return self.rows.is_exact(self.name) and bool(inexact.mean() > 0.1)
+
+    @property
+    def _is_a_band(self) -> bool:
+        """A few codes that each cover a stretch of one column are better kept as regions."""
+        if not getattr(self.rows.columns[self.name], "is_code", False) or not self._rounds_a_count:
+            return False
+        without = (replace(self, rows=self.rows.flat(name)) for name in names_in(self.formula))
+        return sum(fit.slips > FEW_UNUSUAL for fit in without) < 2
 
     @cached_property
     def _own_error(self) -> np.ndarray:

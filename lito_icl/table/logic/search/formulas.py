@@ -11,15 +11,10 @@ from lito_icl.table.columns import Column, Number, fingerprints
 from lito_icl.table.logic.coordinates import Derived
 from lito_icl.table.logic.formula import Term, compute, names_in, spell
 from lito_icl.table.logic.search import screens
-from lito_icl.table.logic.search.constants import (
-    may_be_exact,
-    power_product,
-    right_sides,
-    weighted_sum,
-)
+from lito_icl.table.logic.search.constants import may_be_exact, right_sides, rough_sides
 from lito_icl.table.logic.search.dates import calendar_equations
 from lito_icl.table.logic.search.exact import Fit, directions, skipping_blanks
-from lito_icl.table.logic.search.regression import of_many_columns
+from lito_icl.table.logic.search.regression import of_many_columns, of_second_degree
 from lito_icl.table.logic.search.rough import LOOSE, WORTH_A_COLUMN, Rough, within
 from lito_icl.table.logic.search.rows import Rows
 from lito_icl.table.logic.search.screens import Guess
@@ -96,6 +91,9 @@ class _Search:
             *of_many_columns(sample, names),
         ]
         self._add_exact(guesses)
+        self._add_exact(
+            list(of_second_degree(sample, [n for n in measures if n not in self.found]))
+        )
         for fits in self.doubtful:
             self._add(fits)
         self._add_rough(names, [*single, *guesses])
@@ -128,10 +126,13 @@ class _Search:
             name = min(fits, key=lambda fit: fit.awkwardness).name
             twins = (g for g in close if g.left == name != guess.left and g.names == guess.names)
             fits = next(filter(None, map(self._directions, twins)), fits)
-            if _slips(fits) <= SLIPS:
-                self._add(fits)
-            else:  # a total of many parts nearly equals that of its commoner parts
+            # A total of many parts nearly equals that of its commoner parts, and with two
+            # constants a line passes for a short piece of a curve.
+            is_tuned = len(guess.names) > 2 and min(_constants(f.formula) for f in fits) > 1
+            if _slips(fits) > SLIPS or is_tuned:
                 self.doubtful.append(fits)
+            else:
+                self._add(fits)
 
     def _directions(self, guess: Guess) -> list[Fit]:
         """The ways in which a guess holds and would give a column that is still free."""
@@ -161,11 +162,8 @@ class _Search:
         options: list[tuple[str, Term]] = list(itertools.permutations(dates, 2))
         options += [(fit.name, fit.formula) for fit in self.traits]
         for guess in sorted(guesses, key=lambda g: g.misfit):
-            signs = np.sign(guess.slopes).tolist()
-            is_plain = len(signs) == 1 or np.allclose(guess.slopes, signs, atol=0.3)
-            if isinstance(guess.left, str) and is_plain:
-                build = power_product if guess.is_product else weighted_sum
-                options.append((guess.left, build(guess.terms, signs)))
+            if isinstance(guess.left, str):
+                options += [(guess.left, formula) for formula in rough_sides(guess)]
         fits = [
             Rough.tightest(name, formula, self.sample)
             for name, formula in dict.fromkeys(options[: len(dates) ** 2 + MOST_FITS])
@@ -173,10 +171,18 @@ class _Search:
         ]
         shares = [fit for d in self.found.values() for fit in within(d.formula, self.sample)]
         shares = [fit for fit in shares if fit.looseness <= WORTH_A_COLUMN]
-        fits = sorted((fit for fit in fits if fit.holds), key=lambda fit: fit.looseness)
+        fits = [fit for fit in fits if fit.holds]
+        fits.sort(key=lambda fit: fit.leftover.sum() * len(names_in(fit.formula)))
         for fit in fits + sorted(shares, key=lambda fit: fit.looseness):
             if self._is_open(fit.name, names_in(fit.formula)):
                 self.found[fit.name] = replace(fit, rows=self.rows).derived()
+
+
+def _constants(term: Term) -> int:
+    """Besides powers."""
+    if isinstance(term, tuple):
+        return sum(map(_constants, term[1:2] if term[0] == "**" else term[1:]))
+    return int(not isinstance(term, str))
 
 
 def _slips(fits: list[Fit]) -> float:

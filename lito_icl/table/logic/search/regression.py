@@ -1,5 +1,6 @@
 """Guessing sums and products of any number of columns, by least squares on most of the rows."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ ROUNDS = 5
 LOOSEST = 0.1  # misfit
 RIDGE = 1e-11
 ROWS_PER_TERM = 1.5
+MOST_QUADRATIC = 12  # columns
 
 
 def of_many_columns(rows: Rows, names: list[str]) -> Iterator[Guess]:
@@ -20,6 +22,18 @@ def of_many_columns(rows: Rows, names: list[str]) -> Iterator[Guess]:
         yield from _guesses(rows, list(window), False)
         factors = [factor for name in window for factor in _factors(rows, name)]
         yield from _guesses(rows, factors, True)
+
+
+def of_second_degree(rows: Rows, names: list[str]) -> Iterator[Guess]:
+    """Sums of products and squares, such as a bill of two items or a distance."""
+    numbers = [name for name in names if rows.columns[name].kind == "number"]
+    if len(numbers) <= MOST_QUADRATIC:
+        squares = [("**", name, 2.0) for name in numbers]
+        products = [("*", a, b) for a, b in itertools.combinations(numbers, 2)]
+        for guess in _guesses(rows, [*numbers, *squares, *products], False):
+            used = names_in(("", guess.left, *guess.terms))
+            if len(used) == len(guess.names) > 2:  # a polynomial can pass for any smooth curve
+                yield guess
 
 
 def trimmed(residuals: np.ndarray) -> np.ndarray:
@@ -61,9 +75,9 @@ def _guesses(rows: Rows, terms: list[Term], is_product: bool) -> Iterator[Guess]
     design = np.column_stack([scaled, np.ones(len(scaled))])
     design /= np.abs(design).max(axis=1, keepdims=True)  # no huge row decides alone
     for target, term in enumerate(terms):
-        if not isinstance(term, str) or np.ptp(scaled[:, target]) == 0:
+        if (isinstance(term, tuple) and term[0] != "**") or np.ptp(scaled[:, target]) == 0:
             continue
-        others = [i for i, other in enumerate(terms) if term not in names_in(other)]
+        others = [i for i, other in enumerate(terms) if names_in(term)[0] not in names_in(other)]
         if found := _explain(design[:, target], design[:, [*others, -1]]):
             needed = np.take(others, found[0])
             slopes = tuple(found[1] * scales[target] / scales[needed])

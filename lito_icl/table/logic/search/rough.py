@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from lito_icl.table.columns import Column, Number
+from lito_icl.table.columns import FEW_VALUES, Column, Number
 from lito_icl.table.forms import Numbers
 from lito_icl.table.logic.coordinates import TIME_SCALES, Derived, formula_unit
 from lito_icl.table.logic.evidence import marks_a_class, unusual
@@ -18,7 +18,7 @@ from lito_icl.table.logic.search.rows import Rows
 from lito_icl.table.precision import Precision, round_to
 
 FEWEST_ROWS, FEWEST_VALUES = 20, 10
-TIGHT, LOOSE = 0.13, 0.5  # looseness. The latter will do between dates, or if the user says so
+TIGHT, LOOSE = 0.13, 0.7  # looseness. The latter will do between dates, or if the user says so
 WIDEST_RATIO = 0.7  # in logarithms: the highest ratios are twice the lowest
 WORTH_A_COLUMN = 0.7  # of the looseness without it
 FAR = 2  # times the width of most residuals, beyond which a row is a mistake
@@ -35,7 +35,12 @@ class Rough:
 
     @classmethod
     def tightest(cls, name: str, formula: Term, rows: Rows) -> Self:
-        return min((cls(name, formula, r, rows) for r in (False, True)), key=lambda f: f.looseness)
+        difference, ratio = (cls(name, formula, is_ratio, rows) for is_ratio in (False, True))
+        if ratio.looseness == np.inf:
+            return difference
+        own = rows.values[name]
+        usual = np.exp(np.log(own[own > 0]).mean())  # turns a ratio's spread into the column's unit
+        return ratio if usual * ratio._spreads[0][0] < difference._spreads[0][0] else difference
 
     @cached_property
     def _spreads(self) -> tuple[np.ndarray, np.ndarray]:
@@ -54,10 +59,14 @@ class Rough:
         return left, whole
 
     @property
-    def looseness(self) -> float:
-        """The spread that the formula leaves, as a share of the column's own."""
+    def leftover(self) -> np.ndarray:
+        """The spreads that the formula leaves, as shares of the column's own."""
         left, whole = self._spreads
-        return float((left / whole).max()) if whole.all() else np.inf
+        return left / whole if whole.all() else np.full(2, np.inf)
+
+    @property
+    def looseness(self) -> float:
+        return float(self.leftover.max())
 
     @property
     def holds(self) -> bool:
@@ -71,18 +80,13 @@ class Rough:
                 limit = LOOSE
             elif (spans < 0).mean() < 0.01:
                 limit = 2 * TIGHT
-        elif not self.is_ratio and _has_product(self.formula):
-            limit = (
-                TIGHT / 10
-            )  # what a product leaves over grows with it, unless it is nearly exact
+        elif _has_product(self.formula):
+            # What a product leaves over grows with it, unless it is nearly exact.
+            limit = 1.5 * TIGHT if self.is_ratio else TIGHT / 10
         if self.looseness > limit or (self.is_ratio and self._spreads[0][0] > WIDEST_RATIO):
             return False
-        for name in names_in(self.formula):
-            flat = np.full(len(self.rows), np.nanmedian(self.rows.values[name]))
-            without = replace(self, rows=replace(self.rows, values=self.rows.values | {name: flat}))
-            if self.looseness >= WORTH_A_COLUMN * without.looseness:
-                return False
-        return True
+        without = (replace(self, rows=self.rows.flat(name)) for name in names_in(self.formula))
+        return all(self.looseness < WORTH_A_COLUMN * fit.looseness for fit in without)
 
     def derived(self) -> Derived:
         column, result = self._column, self.rows.compute(self.formula)
@@ -98,12 +102,18 @@ class Rough:
         unit = None if self.is_ratio else _unit(self.rows, derived, values)
         unexplained = np.isnan(values) & ~np.isnan(cells) & ~((result == 0) & (cells == 0))
         kept = bool(unexplained.mean() > STRAY_BLANKS)
+        values = round_to(values, unit)
+        low, high = _range(values, self.rows.labels)
+        distinct = np.unique(values[(low <= values) & (values <= high)])
+        is_closed = unit and 1 < len(distinct) <= min(FEW_VALUES, len(values) / 10)
         residual = Number(
             title.replace("`", ""),
             np.dtype(float),
             Numbers("floating"),
-            *_range(round_to(values, unit), self.rows.labels),
+            low,
+            high,
             Precision(unit),
+            tuple(distinct.tolist()) if is_closed else None,
             has_missing=column.has_missing and not kept,
         )
         return replace(derived, residual=residual, kept=kept)
@@ -130,12 +140,19 @@ def within(formula: Term, rows: Rows) -> Iterator[Rough]:
 
 
 def _has_product(term: Term) -> bool:
-    return isinstance(term, tuple) and (term[0] in ("*", "/") or any(map(_has_product, term[1:])))
+    """Of columns, not of a column and a number."""
+    match term:
+        case ("*" | "/", a, b) if names_in(a) and names_in(b):
+            return True
+        case (_, *parts):
+            return any(map(_has_product, parts))
+    return False
 
 
 def _widths(values: np.ndarray) -> np.ndarray:
     """Of nearly all values and of the middle ones, since either alone can mislead."""
-    return np.asarray(np.diff(np.quantile(values, [[0.03, 0.97], [0.25, 0.75]]))[:, 0])
+    ordered, outer = np.sort(values), (np.array([0.03, 0.25]) * len(values)).astype(int)
+    return np.asarray(ordered[-1 - outer] - ordered[outer])
 
 
 def _time_scale(days: np.ndarray, column: Number) -> str:

@@ -42,6 +42,11 @@ class Rows:
         values = {name: column[rows] for name, column in self.values.items()}
         return type(self)(self.columns, values, self.labels[rows])
 
+    def flat(self, name: str) -> Self:
+        """With one column held at its median, to see what a formula owes to it."""
+        values = self.values | {name: np.full(len(self), np.nanmedian(self.values[name]))}
+        return type(self)(self.columns, values, self.labels)
+
     def compute(self, term: Term) -> np.ndarray:
         return compute(term, self.values)
 
@@ -67,13 +72,16 @@ class Rows:
 
     def error(self, term: Term, counts_too: bool = False) -> np.ndarray:
         """How far rounded columns can move a term."""
+        if isinstance(term, str):  # the commonest case, and a quick one
+            rounded = counts_too or not self.is_exact(term)
+            return self.rounding(term) if rounded else NOISE * np.abs(self.values[term])
         result, moves = self.compute(term), []
         for name in set(names_in(term)):
             values = self.values[name]
             rounded = counts_too or not self.is_exact(name)
             step = self.rounding(name) if rounded else NOISE * np.abs(values)
             own = {other: self.values[other] for other in names_in(term)} | {name: values + step}
-            moves.append(np.nan_to_num(np.abs(compute(term, own) - result)))
+            moves.append(np.fmax(np.abs(compute(term, own) - result), 0))
         # Many errors are never all at their largest together.
         return np.asarray(np.minimum(np.sum(moves, axis=0), 2 * np.hypot.reduce(moves, axis=0)))
 

@@ -54,6 +54,8 @@ def of_one_column(rows: Rows, names: list[str]) -> Iterator[Guess]:
     partners = _partners(plain, plain, 4, np.eye(len(names), dtype=bool))
     yield from _straightest(plain, plain, *partners)
     yield from _logarithms(plain, plain, partners)
+    counts = plain._replace(terms=[("+", name, 1.0) for name in names], values=plain.values + 1)
+    yield from _logarithms(plain, counts, partners)
     for guess in _straightest(_logs(plain), _logs(plain), *partners):
         yield guess._replace(is_product=True)
 
