@@ -135,6 +135,16 @@ def names_in(term: Term) -> list[str]:
     return [term] if isinstance(term, str) else []
 
 
+def has_product(term: Term) -> bool:
+    """Of columns, not of a column and a number."""
+    match term:
+        case ("*" | "/", a, b) if names_in(a) and names_in(b):
+            return True
+        case (_, *parts):
+            return any(map(has_product, parts))
+    return False
+
+
 def solve(left: Term, right: Term, name: str) -> Term | None:
     """What the column `name` equals if `left` equals `right`, where that can be said."""
     if (names_in(left) + names_in(right)).count(name) != 1:

@@ -9,12 +9,13 @@ import numpy as np
 from lito_icl.table.columns import Number
 from lito_icl.table.logic.coordinates import Derived
 from lito_icl.table.logic.evidence import MIN_SUPPORT, marks_a_class, threshold, unusual
-from lito_icl.table.logic.formula import Term, compute, names_in, solve
+from lito_icl.table.logic.formula import Term, compute, has_product, names_in, solve
 from lito_icl.table.logic.search.rows import Rows
 
 FEW = 0.05  # the share of rows that may break a formula
 FEW_UNUSUAL = 0.1  # and of those that lack the column's commonest value
 BLUR = 0.02  # the share of a column's values that the rounding of its sources may run together
+ENTANGLED = 0.4  # dependence
 STRAY_BLANKS = 0.01  # the share of rows whose blanks may go unexplained
 
 
@@ -89,7 +90,13 @@ class Fit:
         theirs = (1.01 if is_count else 2.01) * self.rows.error(self.formula, is_count)[fine]
         is_coarse = not blurred and bool(np.mean(own > theirs) > 0.5)
         position = list(self.rows.columns).index(self.name)
-        return self._rounds_a_count, blurred, is_coarse, self._dependence(), -position
+        return self._rounds_a_count, blurred, is_coarse, self.dependence, -position
+
+    @property
+    def is_entangled(self) -> bool:
+        """In a long product of columns that go together, a model's small errors would multiply."""
+        is_long = has_product(self.formula) and len(names_in(self.formula)) > 2
+        return is_long and self.dependence > ENTANGLED
 
     def derived(self) -> Derived:
         column, own = self.rows.columns[self.name], self.rows.values[self.name]
@@ -97,7 +104,8 @@ class Fit:
         stray = np.isnan(own) != np.isnan(self.result)
         return Derived(column, self.formula, kept=bool(stray.mean() > STRAY_BLANKS))
 
-    def _dependence(self) -> float:
+    @cached_property
+    def dependence(self) -> float:
         """How far the results stray from the real ones if the sources are paired at random."""
         rng = np.random.default_rng(0)
         apart = {name: rng.permutation(self.rows.values[name]) for name in names_in(self.formula)}

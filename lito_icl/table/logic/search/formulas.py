@@ -146,7 +146,7 @@ class _Search:
                     best = fits
                 if _slips(best) <= SLIPS:
                     break
-        return best
+        return [fit for fit in best if not fit.is_entangled]
 
     def _add(self, fits: list[Fit]) -> None:
         """The best of an equation's directions, if all real rows bear it out."""
@@ -171,7 +171,8 @@ class _Search:
         ]
         shares = [fit for d in self.found.values() for fit in within(d.formula, self.sample)]
         shares = [fit for fit in shares if fit.looseness <= WORTH_A_COLUMN]
-        fits = [fit for fit in fits if fit.holds]
+        fits = [f for f in fits if f.holds and not Fit(f.name, f.formula, f.rows).is_entangled]
+        fits = [fit for fit in (replace(fit, rows=self.rows) for fit in fits) if fit.holds]
         fits.sort(key=lambda fit: fit.leftover.sum() * len(names_in(fit.formula)))
         for fit in fits + sorted(shares, key=lambda fit: fit.looseness):
             if self._is_open(fit.name, names_in(fit.formula)):

@@ -11,7 +11,7 @@ from lito_icl.table.columns import FEW_VALUES, Column, Number
 from lito_icl.table.forms import Numbers
 from lito_icl.table.logic.coordinates import TIME_SCALES, Derived, formula_unit
 from lito_icl.table.logic.evidence import marks_a_class, unusual
-from lito_icl.table.logic.formula import DAY, Term, names_in, spell
+from lito_icl.table.logic.formula import DAY, Term, has_product, names_in, spell
 from lito_icl.table.logic.search.constants import weighted_sum
 from lito_icl.table.logic.search.exact import STRAY_BLANKS
 from lito_icl.table.logic.search.rows import Rows
@@ -20,6 +20,7 @@ from lito_icl.table.precision import Precision, round_to
 FEWEST_ROWS, FEWEST_VALUES = 20, 10
 TIGHT, LOOSE = 0.13, 0.7  # looseness. The latter will do between dates, or if the user says so
 WIDEST_RATIO = 0.7  # in logarithms: the highest ratios are twice the lowest
+WILD = 10  # the highest ratio of all over the lowest
 WORTH_A_COLUMN = 0.7  # of the looseness without it
 FAR = 2  # times the width of most residuals, beyond which a row is a mistake
 
@@ -80,10 +81,10 @@ class Rough:
                 limit = LOOSE
             elif (spans < 0).mean() < 0.01:
                 limit = 2 * TIGHT
-        elif _has_product(self.formula):
+        elif has_product(self.formula):
             # What a product leaves over grows with it, unless it is nearly exact.
             limit = 1.5 * TIGHT if self.is_ratio else TIGHT / 10
-        if self.looseness > limit or (self.is_ratio and self._spreads[0][0] > WIDEST_RATIO):
+        if self.looseness > limit or (self.is_ratio and not self._ratios_are_close):
             return False
         without = (replace(self, rows=self.rows.flat(name)) for name in names_in(self.formula))
         return all(self.looseness < WORTH_A_COLUMN * fit.looseness for fit in without)
@@ -119,6 +120,13 @@ class Rough:
         return replace(derived, residual=residual, kept=kept)
 
     @property
+    def _ratios_are_close(self) -> bool:
+        """New rows may take any ratio in the range, so a wild one would give wild values."""
+        ratios = self.rows.compute(("/", self.name, self.formula))
+        low, high = _range(ratios, self.rows.labels)
+        return bool(self._spreads[0][0] <= WIDEST_RATIO and high <= WILD * low)
+
+    @property
     def _column(self) -> Column:
         return self.rows.columns[self.name]
 
@@ -137,16 +145,6 @@ def within(formula: Term, rows: Rows) -> Iterator[Rough]:
         case (_, *parts):
             for part in parts:
                 yield from within(part, rows)
-
-
-def _has_product(term: Term) -> bool:
-    """Of columns, not of a column and a number."""
-    match term:
-        case ("*" | "/", a, b) if names_in(a) and names_in(b):
-            return True
-        case (_, *parts):
-            return any(map(_has_product, parts))
-    return False
 
 
 def _widths(values: np.ndarray) -> np.ndarray:
