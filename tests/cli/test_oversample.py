@@ -101,6 +101,19 @@ def test_a_dry_run_fits_and_writes_nothing(clean, output, monkeypatch):
     assert not output.exists()
 
 
+def test_a_formula_can_be_added_or_struck_out(clean, output):
+    table = pd.read_csv(clean)[["income", "churn"]]
+    table.assign(
+        tax=(table["income"] * 0.197).round(2), capped=table["income"].clip(upper=50_000)
+    ).to_csv(clean, index=False)
+    assert "\n  tax = 0.197 * income\n" in oversample(clean, output, "--dry-run").stdout
+    options = ["--formula", "capped=min(income, 50000)", "--formula", "tax=none"]
+    shown = oversample(clean, output, "--dry-run", *options).stdout
+    assert "\n  capped = min(income, 50000)\n" in shown
+    assert "tax =" not in shown
+    assert "cannot be read" in refusal(clean, "--formula", "tax=open('file')")
+
+
 def test_a_dry_run_estimates_an_api_job_without_a_server(clean, output):
     options = ["--dry-run", "--backend", "openai", "--base-url", "http://127.0.0.1:1/v1"]
     pd.read_csv(clean).to_csv(clean, index_label="id")

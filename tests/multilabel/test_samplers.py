@@ -222,3 +222,19 @@ def test_a_pickle_does_not_tell_which_words_real_rows_have(kind):
     assert set(fitted.steps_[0].indices) == set(words[first].indices)
     assert fitted.steps_[0].indices.tobytes() not in pickle.dumps(fitted)
     assert pickle.loads(pickle.dumps(fitted)).summary_.equals(fitted.summary_)
+
+
+@pytest.mark.parametrize("oversampler", OVERSAMPLERS)
+@pytest.mark.parametrize("step", ["feature", "row"])
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_a_one_hot_group_comes_whole_from_one_parent(oversampler, step, container):
+    rng = np.random.default_rng(0)
+    groups = [np.eye(k)[rng.integers(0, k, 200)] for k in (3, 8)]
+    X = np.hstack([rng.normal(0, 9, (200, 2)), *groups])
+    sampler = oversampler(step=step)
+    rows = sampler.fit_resample(container(X), rng.random((200, 3)) < [0.1, 0.5, 0.6])[0]
+    new, parents = sparse.csr_array(rows).toarray()[200:], sampler.provenance_[200:]
+    for group in (slice(2, 5), slice(5, None)):
+        ours, theirs = ((new == X[parents[p]])[:, group].all(axis=1) for p in ("source", "partner"))
+        assert (ours | theirs).all() and not ours.all() and not theirs.all()
+    assert not np.isin(new[:, :2], X).any()

@@ -77,6 +77,30 @@ def assert_same_next_rows(original, loaded, label="yes"):
         pd.testing.assert_frame_equal(original.provenance_, loaded.provenance_)
 
 
+def test_formulas_calendars_and_regions_come_back(folder):
+    rng, n = np.random.default_rng(0), 200
+    day = pd.bdate_range("2022", periods=400)[rng.integers(0, 400, n)]
+    site, units = rng.integers(0, 3, n), rng.integers(1, 60, n)
+    price = (10.0**site * rng.uniform(2, 4, n)).round(2)
+    columns = {
+        "day": day.strftime("%Y%m%d").astype(int),
+        "name": day.day_name(),
+        "sent": (day + pd.to_timedelta(rng.integers(1, 9, n), "D")).strftime("%Y-%m-%dT10:00")
+        + np.array(["+01:00", "-05:00"])[units % 2],
+        "site": np.array(list("abc"))[site],
+        "units": units,
+        "price": price,
+        "total": (units * price).round(2),
+    }
+    y = np.where(np.arange(n) < 40, "yes", "no")
+    original = saved(folder, X=pd.DataFrame(columns), y=y, formulas={"total": "units * price"})
+    loaded = LITO.load(folder, backend=QuickBackend())
+    kinds = {type(relation).__name__ for relation in loaded.schema_.relations}
+    assert kinds >= {"Calendar", "DatePart", "Regions"}
+    assert loaded.schema_.describe_relations() == original.schema_.describe_relations()
+    assert_same_next_rows(original, loaded)
+
+
 def edit(folder, change):
     path = folder / "lito.json"
     path.write_text(change(path.read_text()))

@@ -21,6 +21,7 @@ MOST_COLUMNS = 100  # of each kind
 MOST_LUMPY = 12  # columns with gaps, which are tried in pairs
 MOST_TOWNS = 200
 FEW_ROWS = 5  # fewer show no range, and make no town
+USUAL = 0.25  # a share of the rows
 LONE = 0.1  # the share of rows with a pair of their own, at the most
 TIGHT = 0.5  # of what one column could rule out about the other, at the least
 EMPTY = 0.85  # the share of the map outside every town, at the least
@@ -105,9 +106,18 @@ def learn_regions(
                 continue
             points = full[:, [a, b]]
             points = points[~np.isnan(points).any(axis=1)]
-            if len(points) > needed and (boxes := search(points, needed)):
+            if len(points) <= needed or not (boxes := search(points, needed)):
+                continue
+            rest = _without_the_usual(points)
+            if len(rest) == len(points) or (len(rest) > needed and search(rest, needed)):
                 placed[b] |= {a} if search is _ranges else set()
                 yield Regions((a, b), np.array(boxes)[:, :2], np.array(boxes)[:, 2:])
+
+
+def _without_the_usual(points: np.ndarray) -> np.ndarray:
+    """Many rows with one pair of values, such as two zeros, say nothing about the other values."""
+    _, pairs, counts = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    return points[pairs != counts.argmax()] if counts.max() > USUAL * len(points) else points
 
 
 def _levels(column: Column) -> int:

@@ -60,6 +60,9 @@ def ingredients(rng):
         ("(price - cost) * units", 2),
         ("4 * fee + 9 * price + 2 * kg", 0),
         ("p + q + r + s", 0),
+        ("log(fee + 1)", 3),
+        ("units * price + kg * fee", 2),
+        ("sqrt(fee ** 2 + cost ** 2)", 2),
     ],
 )
 @pytest.mark.parametrize("flaw", ["none", "slips", "blanks"])
@@ -119,6 +122,23 @@ def test_what_follows_from_dates(quick_lito, rng):
         quick_lito(), *labelled(derive(pd.DataFrame({"born": born, "seen": seen, "left": left})))
     )
     pd.testing.assert_frame_equal(new, derive(new))
+
+
+def test_an_age_on_the_day_that_the_table_was_made(rng):
+    born = pd.Timestamp("1940") + pd.to_timedelta(rng.integers(0, 20_000, N), "D")
+    joined = pd.Timestamp("2015") + pd.to_timedelta(rng.integers(0, 3000, N), "D")
+    age, days = 2024 - born.year - (born.month > 6), (pd.Timestamp("2024-06-30") - joined).days
+    schema = schema_of({"born": born, "age": age, "joined": joined, "days": days})
+    ages, tenures = schema.describe_relations()
+    assert ages.startswith("age = years(born, date('2024-0")
+    assert tenures == "days = date('2024-06-30') - joined"
+
+
+def test_a_span_of_few_lengths_gets_no_others(quick_lito, rng):
+    sent = pd.Timestamp("2022") + pd.to_timedelta(rng.integers(0, 700, N), "D")
+    due = sent + pd.to_timedelta(rng.choice([14, 30, 60], N), "D")
+    new = new_rows(quick_lito(), *labelled({"sent": sent, "due": due}))
+    assert set((new["due"] - new["sent"]).dt.days) == {14, 30, 60}
 
 
 def test_a_total_may_skip_blank_parts(quick_lito, rng):
@@ -211,6 +231,7 @@ def test_a_user_can_add_a_formula_and_strike_one_out(quick_lito, rng):
         ({"total": "log(units, 2)"}, "log takes 1"),
         ({"total": "9 ** 9 ** 9"}, "uses no column"),
         ({"total": "-" * 1500 + "units"}, "total"),
+        ({"total": "date('soon') - units"}, "cannot be read"),
         ({"total": len}, "text or None"),
         ({"total": "units + signal"}, "holds in only"),
         ({"total": "units * colour"}, "'colour' to be a number"),
@@ -224,7 +245,15 @@ def test_a_wrong_formula_is_refused(rng, formulas, message):
 
 
 @pytest.mark.parametrize(
-    "text", ["a - (b - c)", "a / (b * c)", "(a ** b) ** c", "(-2) ** `in` + `x [K]`", "max(a, 1)"]
+    "text",
+    [
+        "a - (b - c)",
+        "a / (b * c)",
+        "(a ** b) ** c",
+        "(-2) ** `in` + `x [K]`",
+        "max(a, 1)",
+        "date('2024-06-30') - a",
+    ],
 )
 def test_a_formula_is_spelled_as_it_is_read(text):
     assert spell(parse(text)) == text

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lito_icl import LITO
+from tests.backends import QuickBackend
 from tests.table.frames import kinds_of, labelled, new_rows, schema_of
 
 N = 300
@@ -69,7 +71,7 @@ def test_opening_hours(quick_lito, rng):
 
 
 @pytest.mark.parametrize(
-    ("layout", "dtype"), [("%Y%m%d", int), ("%Y%m%d", float), ("%Y%m", "Int64")]
+    ("layout", "dtype"), [("%Y%m%d", int), ("%Y%m%d", float), ("%Y%m", "Int64"), ("%d%m%Y", int)]
 )
 def test_integers_that_are_dates(quick_lito, rng, layout, dtype):
     days = pd.Timestamp("2002-01-03") + pd.to_timedelta(rng.integers(0, 7000, N), "D")
@@ -77,10 +79,42 @@ def test_integers_that_are_dates(quick_lito, rng, layout, dtype):
     X, y = labelled({"booked": booked if dtype is int else booked.mask(rng.random(N) < 0.1)})
     new = new_rows(quick_lito(), X, y)["booked"].dropna().astype(int)
     assert (
-        pd.to_datetime(new.map(str), format=layout)
+        pd.to_datetime(new.map(str).str.zfill(len(layout) + 2), format=layout)
         .between(days.min().replace(day=1), days.max())
         .all()
     )
+
+
+def test_integers_that_are_times_of_day(quick_lito, rng):
+    X, y = labelled({"leaves": 100 * rng.integers(5, 23, N) + rng.integers(0, 60, N)})
+    assert (new_rows(quick_lito(), X, y)["leaves"] % 100 < 60).all()
+
+
+def test_parts_of_a_date_agree_with_it_and_keep_their_link_to_the_class(rng):
+    at = pd.Timestamp("2022") + pd.to_timedelta(rng.integers(0, 10**6, N), "min")
+    X = pd.DataFrame({"at": at, "day": at.day_name(), "hour": at.hour, "quarter": at.quarter})
+    sampler = LITO(QuickBackend(), method="conditional", authenticate=False, progress=False)
+    new = new_rows(sampler, X, X["hour"] < 4)
+    assert (new["day"] == new["at"].dt.day_name()).all()
+    assert (new["hour"] == new["at"].dt.hour).all()
+    assert (new["quarter"] == new["at"].dt.quarter).all()
+    assert (new["hour"] < 6).mean() > 0.9
+    assert "the weekday of at fixes day" in sampler.schema_.describe_relations()
+
+
+def test_few_of_many_possible_pairs(quick_lito, rng):
+    shop = rng.integers(0, 15, N)
+    item = (shop + rng.choice([0, 4, 9], N)) % 15
+    X, y = labelled({"shop": [f"s{i}" for i in shop], "item": [f"i{i}" for i in item]})
+    new = new_rows(quick_lito(), X, y)
+    assert set(new["shop"] + new["item"]) <= set(X["shop"] + X["item"])
+
+
+def test_a_code_may_fix_the_scale_of_a_result(quick_lito, rng):
+    usual, test = np.array([3, 20, 150, 900]), rng.integers(0, 4, N)
+    result = (usual[test] * rng.uniform(0.8, 1.2, N)).round(2)
+    new = new_rows(quick_lito(), *labelled({"test": test + 1, "result": result}))
+    assert (new["result"] / usual[new["test"] - 1]).between(0.79, 1.21).all()
 
 
 def test_other_integers_stay_numbers(rng):

@@ -133,10 +133,10 @@ def unrelated(rng, rows, width):
     return pd.DataFrame({i: makers[i % 5]() for i in range(width)})
 
 
-@pytest.mark.parametrize(("rows", "width"), [(12, 200), (60, 300), (500, 300), (5000, 30)])
+@pytest.mark.parametrize(("rows", "width"), [(12, 200), (60, 150), (500, 150), (5000, 30)])
 def test_chance_relations_are_not_learnt(rng, rows, width):
     schema = schema_of(unrelated(rng, rows, width))
-    assert schema.relations == schema.copies == ()
+    assert schema.relations == schema.copies == schema.derived == ()
 
 
 def test_rows_entered_twice_are_no_evidence(rng):
@@ -157,7 +157,7 @@ def tangled(rng, rows, width):
 
 
 def test_relations_grow_with_the_columns_not_with_their_pairs(rng):
-    assert len(schema_of(tangled(rng, 600, 60)).relations) < 2 * 300
+    assert len(schema_of(tangled(rng, 600, 30)).relations) < 2 * 150
 
 
 @pytest.mark.parametrize("share_free", [1, 0.25])

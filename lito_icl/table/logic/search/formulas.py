@@ -15,7 +15,7 @@ from lito_icl.table.logic.search.constants import may_be_exact, right_sides, rou
 from lito_icl.table.logic.search.dates import calendar_equations
 from lito_icl.table.logic.search.exact import Fit, directions, skipping_blanks
 from lito_icl.table.logic.search.regression import of_many_columns, of_second_degree
-from lito_icl.table.logic.search.rough import LOOSE, WORTH_A_COLUMN, Rough, within
+from lito_icl.table.logic.search.rough import WORTH_A_COLUMN, Rough, within
 from lito_icl.table.logic.search.rows import Rows
 from lito_icl.table.logic.search.screens import Guess
 
@@ -24,6 +24,7 @@ GLANCE = 100
 MOST_FITS = 300  # guesses of one kind, the straightest first
 EXACT_MISFIT = 0.1
 SLIPS = 0.01  # with more, a formula waits to see if a longer one does better
+LOOSEST_GIVEN = 0.5  # of a formula that the user gives
 MOST_DATES = 30
 
 
@@ -69,7 +70,7 @@ class _Search:
             self.found[name] = fit.derived()
             return
         rough = Rough.tightest(name, formula, self.rows)
-        if rough.looseness > LOOSE:
+        if rough.looseness > LOOSEST_GIVEN:
             raise ValueError(
                 f"{start} holds in only {(fit.tested & ~fit.broken).sum():,} of {len(self.rows):,} "
                 "real rows, and not even roughly in the others."

@@ -18,7 +18,7 @@ from lito_icl.table.logic.search.rows import Rows
 from lito_icl.table.precision import Precision, round_to
 
 FEWEST_ROWS, FEWEST_VALUES = 20, 10
-TIGHT, LOOSE = 0.13, 0.7  # looseness. The latter will do between dates, or if the user says so
+TIGHT, LOOSE = 0.13, 0.7  # looseness. The latter will do between dates
 WIDEST_RATIO = 0.7  # in logarithms: the highest ratios are twice the lowest
 WILD = 10  # the highest ratio of all over the lowest
 WORTH_A_COLUMN = 0.7  # of the looseness without it
