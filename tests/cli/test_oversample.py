@@ -111,7 +111,7 @@ def test_a_formula_can_be_added_or_struck_out(clean, output):
     shown = oversample(clean, output, "--dry-run", *options).stdout
     assert "\n  capped = min(income, 50000)\n" in shown
     assert "tax =" not in shown
-    assert "cannot be read" in refusal(clean, "--formula", "tax=open('file')")
+    assert "cannot be read" in refusal(clean, "--dry-run", "--formula", "tax=open('file')")
 
 
 def test_a_dry_run_estimates_an_api_job_without_a_server(clean, output):
