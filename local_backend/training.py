@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.optim.adamw import adamw
 
 from lito_icl.backend import Job
 from lito_icl.backend.devices import autocast, seeded
@@ -46,26 +47,48 @@ def train(
     """
     parameters = [parameter for group in groups for parameter in group["params"]]
     device, rng = parameters[0].device, np.random.default_rng(job.seed)
-    optimiser = torch.optim.AdamW(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, plan.rate_factor)
+    optimisers = [_AdamW(**group) for group in groups]
     network.train()
     with (
         seeded(job.seed, device),
         torch.enable_grad(),
         progress_bar("Training", plan.steps, "step", job.progress) as bar,
     ):
-        for rows in _batches(labels, plan, rng):
+        for step, rows in enumerate(_batches(labels, plan, rng)):
             with autocast(device, plan.bfloat16):
                 value = loss(rows, rng)
             value.backward()
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
-            optimiser.step()
-            optimiser.zero_grad()
-            schedule.step()
+            for optimiser in optimisers:
+                optimiser.step(plan.rate_factor(step))
             bar.update()
     network.eval()
     if not all(parameter.isfinite().all() for parameter in parameters):
         raise ValueError("Training diverged. Lower the backend's learning_rate.")
+
+
+class _AdamW:
+    """Over torch's function, since its class imports the compiler, which takes seconds."""
+
+    def __init__(self, params: list[torch.Tensor], lr: float, weight_decay: float = 0.01) -> None:
+        self.rate, self.weight_decay = lr, weight_decay
+        self.states = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
+            for p in params
+        }
+
+    @torch.no_grad()
+    def step(self, rate_factor: float) -> None:
+        """Use the gradients, and clear them."""
+        used = [(p, p.grad, *state) for p, state in self.states.items() if p.grad is not None]
+        weights, gradients, means, squares, steps = map(list, zip(*used, strict=True))
+        adamw(
+            weights, gradients, means, squares, [], steps, fused=True,
+            lr=self.rate * rate_factor, weight_decay=self.weight_decay,
+            beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False,
+        )  # fmt: skip
+        for weight in weights:
+            weight.grad = None
 
 
 def _batches(labels: np.ndarray, plan: Plan, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -1,7 +1,5 @@
 """GPT-2's transformer block, cut to any width."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -42,22 +40,23 @@ class Block(nn.Module):
         return x + self.contract(F.gelu(self.expand(self.mlp_norm(x))))
 
     @torch.no_grad()
-    def inherit(self, source: Any) -> None:
-        """Take the leading units of a GPT-2 block, and of each of its leading heads."""
-        heads = source.attn.num_heads
-        kept = torch.arange(source.attn.embed_dim).view(heads, -1)
+    def inherit(self, source: dict[str, Tensor], heads: int) -> None:
+        """Take the leading units of a GPT-2 block with so many heads, and of its leading heads."""
+        width = len(source["ln_1.bias"])
+        kept = torch.arange(width).view(heads, -1)
         kept = kept[: self.heads, : self.query.out_features // self.heads].flatten()
-        keys_values = torch.cat([kept + source.attn.embed_dim, kept + 2 * source.attn.embed_dim])
-        mixed, projection = source.attn.c_attn, source.attn.c_proj
-        layers: list[tuple[nn.Linear | nn.LayerNorm, Tensor, Tensor]] = [
-            (self.attention_norm, source.ln_1.weight, source.ln_1.bias),
-            (self.mlp_norm, source.ln_2.weight, source.ln_2.bias),
-            (self.query, mixed.weight.T[kept], mixed.bias[kept]),
-            (self.key_value, mixed.weight.T[keys_values], mixed.bias[keys_values]),
-            (self.project, projection.weight[kept].T, projection.bias),
-            (self.expand, source.mlp.c_fc.weight.T, source.mlp.c_fc.bias),
-            (self.contract, source.mlp.c_proj.weight.T, source.mlp.c_proj.bias),
+        keys_values, every = torch.cat([kept + width, kept + 2 * width]), slice(None)
+        # Each of our layers, GPT-2's, and the outputs and inputs that it takes from that.
+        layers: list[tuple[nn.Linear | nn.LayerNorm, str, tuple[Tensor | slice, ...]]] = [
+            (self.attention_norm, "ln_1", (every,)),
+            (self.mlp_norm, "ln_2", (every,)),
+            (self.query, "attn.c_attn", (kept,)),
+            (self.key_value, "attn.c_attn", (keys_values,)),
+            (self.project, "attn.c_proj", (every, kept)),
+            (self.expand, "mlp.c_fc", (every,)),
+            (self.contract, "mlp.c_proj", (every,)),
         ]
-        for layer, weight, bias in layers:
+        for layer, name, units in layers:
+            weight, bias = source[f"{name}.weight"].t()[units], source[f"{name}.bias"][units[0]]
             layer.weight.copy_(weight[tuple(map(slice, layer.weight.shape))])
             layer.bias.copy_(bias[: len(layer.bias)])

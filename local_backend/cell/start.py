@@ -4,11 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from lito_icl.backend.pretrained import load_pretrained
 from lito_icl.table import Category
 from local_backend.cell.blocks import HEAD_WIDTH
+from local_backend.cell.checkpoint import read_checkpoint
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.vocabulary import Tokens
 from local_backend.settings import LocalSettings
@@ -22,39 +21,40 @@ def inherit(
     backend: LocalSettings, vocabulary: list[Tokens], label: Category, progress: bool
 ) -> Network:
     """Draws on torch's global generator, which the caller has forked."""
-    model, tokenizer = load_pretrained(backend.model, progress=progress)
-    shape = _shape(backend, model.config, len(label.levels))
+    source = read_checkpoint(backend.model, progress)
+    shape = _shape(backend, source.config, len(label.levels))
     network = Network(vocabulary, shape)
-    for block, source in zip(network.blocks, model.transformer.h, strict=False):
-        block.inherit(source)
-    words = model.transformer.wte.weight[:, : shape.width].contiguous()
+    for i, block in enumerate(network.blocks):
+        block.inherit(source.part(f"h.{i}."), source.config["n_head"])
+    words = source.part("wte.")["weight"][:, : shape.width]
+    source.tokenizer.no_padding()
 
     def embed(texts: list[str]) -> Tensor:
-        ids = tokenizer([f" {text[:LONGEST_TEXT]}" for text in texts])["input_ids"]
-        offsets = torch.tensor([0, *map(len, ids[:-1])]).cumsum(0)
-        return F.embedding_bag(torch.tensor([i for text in ids for i in text]), words, offsets)
+        pieces = (source.tokenizer.encode(f" {text[:LONGEST_TEXT]}").ids for text in texts)
+        return torch.stack([words[ids].float().mean(0) for ids in pieces])
 
     names = embed([tokens.column.name for tokens in vocabulary] + [label.name])
     for slot, name, tokens in zip(network.words, names, vocabulary, strict=False):
         slot[: len(tokens)] = (name + embed(tokens.texts())) / 2
     network.questions.copy_(names)
     network.classes.copy_(embed(label.texts))
-    network.start.copy_(words[model.config.bos_token_id])
+    network.start.copy_(words[source.config["bos_token_id"]])
     return network
 
 
-def _shape(backend: LocalSettings, config: Any, classes: int) -> Shape:
-    if config.model_type != "gpt2":
+def _shape(backend: LocalSettings, config: dict[str, Any], classes: int) -> Shape:
+    if (kind := config.get("model_type")) != "gpt2":
         raise ValueError(
-            f"The cell encoding needs a GPT-2 model, but {backend.model} is a "
-            f"{config.model_type}. Use encoding='text' with it."
+            f"The cell encoding needs a GPT-2 model, but {backend.model} is a {kind}. "
+            "Use encoding='text' with it."
         )
-    blocks, width = backend.blocks or 1, backend.width or min(WIDTH, config.n_embd)
-    if blocks > config.n_layer or width > config.n_embd:
+    all_blocks, full_width = config["n_layer"], config["n_embd"]
+    blocks, width = backend.blocks or 1, backend.width or min(WIDTH, full_width)
+    if blocks > all_blocks or width > full_width:
         raise ValueError(
-            f"{backend.model} has {config.n_layer} blocks of width {config.n_embd}, so "
+            f"{backend.model} has {all_blocks} blocks of width {full_width}, so "
             f"blocks={blocks} and width={width} is more than it can give."
         )
-    heads = min(max(1, width // HEAD_WIDTH), config.n_head)
-    hidden = (config.n_inner or 4 * width) if width == config.n_embd else 2 * width
+    heads = min(max(1, width // HEAD_WIDTH), config["n_head"])
+    hidden = (config.get("n_inner") or 4 * width) if width == full_width else 2 * width
     return Shape(classes, blocks, width, heads, hidden)
