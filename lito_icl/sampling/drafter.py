@@ -31,6 +31,10 @@ class Drafts(NamedTuple):
     def take(self, positions: Any) -> Self:
         return type(self)(self.cells.iloc[positions], self.provenance.iloc[positions])
 
+    def by_lot(self, n: int, log_weights: np.ndarray, rng: np.random.Generator) -> Self:
+        """At most `n` of the drafts, each drawn in proportion to its weight."""
+        return self.take(np.argsort(-log_weights - rng.gumbel(size=len(log_weights)))[:n])
+
     def shuffled(self, rng: np.random.Generator) -> Self:
         """Numbered at random, so that cutting a surplus favours no part."""
         turns = rng.permutation(len(self.cells))

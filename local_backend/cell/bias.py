@@ -5,31 +5,21 @@ It is set from probe drafts, whose logits are [classes, drafts of that class, cl
 
 import numpy as np
 
+HALF_DOUBT_AT = 15  # real rows outside the largest class
 PROBE_DRAFTS = 200  # of each class
-# The share of the log class sizes that counts: with two classes, and by confusion with more.
-KEPT_OF_TWO, KEPT_OF_MORE = 0.15, {0.2: 0.0, 0.45: 1.0}
 LEAST_PASSING = 0.1
 ROUNDS = 30
 
 
 def class_bias(probes: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
-    """Of two classes, the larger gets a toss-up. Among more, size counts where rare ones overlap.
+    """The fewer the rare rows, the more of a doubt goes to the largest class, up to its lead.
 
-    Filling one of those would blur the others, and cost a classifier its ranking of them.
+    New rows in the wrong place would blur a classifier's ranking.
     """
-    kept = KEPT_OF_TWO
-    if len(probes) > 2:
-        confusion = _confusion(probes, class_counts)
-        kept = float(np.interp(confusion, list(KEPT_OF_MORE), list(KEPT_OF_MORE.values())))
-    prior = (kept * np.log(class_counts)).astype(probes.dtype)
+    largest, rest = class_counts.max(), class_counts.sum() - class_counts.max()
+    head_start = np.log(max(1, largest / rest)) * HALF_DOUBT_AT / (HALF_DOUBT_AT + rest)
+    prior = (head_start * (class_counts == largest)).astype(probes.dtype)
     return prior + _least_raise(probes + prior)
-
-
-def _confusion(probes: np.ndarray, class_counts: np.ndarray) -> float:
-    """How often a rare class's draft is taken for another rare class."""
-    named, classes, largest = probes.argmax(2), np.arange(len(probes)), class_counts.argmax()
-    confused = ((named != classes[:, None]) & (named != largest)).mean(1)
-    return float(np.average(confused, weights=class_counts * (classes != largest)))
 
 
 def _least_raise(probes: np.ndarray) -> np.ndarray:

@@ -7,19 +7,16 @@ from torch.nn import functional as F
 
 from local_backend.cell.network import Network
 
-ANCHOR_WEIGHTS = {2: 0.9, 100: 0.6}  # by how many times a class is outnumbered
-HALF_WEIGHT_AT = 15  # real rows of a class
+ANCHOR_POWER = 0.2
 
 
 def anchor_weights(class_counts: np.ndarray) -> list[float]:
     """The anchor's weight in each class's guesses: 0 is the class's mean and 1 a real row.
 
-    The more new rows a real one must stand for, the farther from it they range. A handful of
-    rows say little about a class's shape, so they count for less still.
+    The fewer the real rows, the less they say about a class's shape, and the farther new rows
+    range from them.
     """
-    outnumbered = np.log(class_counts.max() / class_counts)
-    most = np.interp(outnumbered, np.log(list(ANCHOR_WEIGHTS)), list(ANCHOR_WEIGHTS.values()))
-    return (most * class_counts / (class_counts + HALF_WEIGHT_AT)).tolist()
+    return (1 - class_counts**-ANCHOR_POWER).tolist()
 
 
 def decode(

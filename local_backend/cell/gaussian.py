@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 RIDGE = 0.01
-ENOUGH_ROWS = 50  # beyond which a class's weight in what separates classes hardly grows
 
 
 class Gaussian(nn.Module):
@@ -32,25 +31,6 @@ class Gaussian(nn.Module):
         ridge = RIDGE + shrinkage * covariance.diagonal()
         self.means.copy_(means)
         self.precision.copy_(torch.linalg.inv((1 - shrinkage) * covariance + ridge.diag()).float())
-
-    def shrink_means(self, class_counts: Tensor) -> None:
-        """Pull each class's mean in along the axes on which classes hardly differ.
-
-        The mean of a few rows is off a little on every axis. Thousands of new rows would repeat
-        that error until a classifier took it for a trait of the class.
-        """
-        spectrum, axes = torch.linalg.eigh(self.precision.cpu().double())
-        means, noise = self.means.cpu().double(), 1 / class_counts[:, None].double()
-        weight = 1 / (noise + 1 / ENOUGH_ROWS)
-        weight /= weight.sum()
-        centre = (weight * means).sum(0)
-        offsets = (means - centre) @ axes
-        signal = (weight * (offsets**2 * spectrum - noise)).sum(0).clamp(min=0)
-        cut = noise / (signal + noise)
-        # Stein's limit: a class keeps a trait of its own that chance cannot explain.
-        by_chance, found = (cut * noise).sum(1), ((cut * offsets) ** 2 * spectrum).sum(1)
-        cut *= (by_chance / found).clamp(max=1)[:, None]
-        self.means.copy_((means - (cut * offsets) @ axes.T).float())
 
     def regressions(self, order: Tensor) -> tuple[Tensor, Tensor]:
         """Each column in `order` [rows, k] on those before it and all that are not in it.

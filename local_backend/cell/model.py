@@ -48,8 +48,6 @@ class CellModel(LocalModel):
         model = cls(table, vocabulary, network, backend.device)
         with one_thread(model.is_tiny):
             fit_network(network, model.tokens, backend, table, job, bfloat16=not model.is_tiny)
-            if len(table.class_counts) > 2:  # it takes a third class to tell signal from noise
-                network.gaussian.shrink_means(torch.tensor(table.class_counts))
         return model
 
     @classmethod
@@ -94,7 +92,7 @@ class CellModel(LocalModel):
     # These two follow from the network and the table alone, so they need not be saved.
     @cached_property
     def _authenticator(self) -> Authenticator:
-        return Authenticator(self.network, self.table, self.tokens, np.random.default_rng(0))
+        return Authenticator(self.network, self.vocabulary, self.table, self.tokens)
 
     @cached_property
     def _bias(self) -> np.ndarray:

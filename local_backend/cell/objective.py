@@ -1,6 +1,5 @@
 """What the network is trained to do, and for how long."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,15 +16,14 @@ from local_backend.training import Plan, train
 
 BATCH_SIZE = 64
 LEARNING_RATE = 6e-3
-FEWEST_STEPS, STEPS_PER_ROOT_ROW, MOST_STEPS = 160, 20, 1200
-CELL_QUESTIONS, LABEL_QUESTIONS = 12, 4  # asked of each row in a step
-LABEL_WEIGHT = 0.5
+STEPS = 50  # times the fourth root of the rows outside the largest class
+QUESTIONS = 12  # cells asked of each row in a step, beside its label
 
 
 def plan_for(backend: LocalSettings, table: Table) -> Plan:
     minority_rows = table.class_counts.sum() - table.class_counts.max()  # limit what can be learnt
-    steps = min(MOST_STEPS, FEWEST_STEPS + STEPS_PER_ROOT_ROW * math.sqrt(minority_rows))
-    return Plan(backend.steps or round(steps), backend.batch_size or BATCH_SIZE)
+    steps = backend.steps or round(STEPS * minority_rows**0.25)
+    return Plan(steps, backend.batch_size or BATCH_SIZE)
 
 
 def row_weights(backend: LocalSettings, table: Table) -> np.ndarray:
@@ -45,17 +43,17 @@ def fit_network(
     log_prior = tensor(np.log(plan.class_prior(table.class_counts), dtype=np.float32))
 
     def loss(batch: np.ndarray, rng: np.random.Generator) -> Tensor:
-        order, places = rng.permutation(width), rng.permutation(width)[:CELL_QUESTIONS]
-        label_places = rng.integers(width // 2, width, LABEL_QUESTIONS) + 1
+        order, places = rng.permutation(width), rng.permutation(width)[:QUESTIONS]
+        label_place = rng.integers(width // 2, width) + 1
         ranks = order.argsort()
-        visible = np.append(-1, ranks) < np.append(places, label_places)[:, None]
-        questions = tensor(np.append(order[places], [width] * LABEL_QUESTIONS))
+        visible = np.append(-1, ranks) < np.append(places, label_place)[:, None]
+        questions = tensor(np.append(order[places], width))
         rows, columns, asked = tensor(batch), questions[: len(places)], tensor(places)
         cells, classes = tokens[rows], labels[rows]
 
         context = network.read(cells, tensor(ranks)[None])
         attended = context.attend_within(network.questions[questions], tensor(visible))
-        on_cells, on_label = attended.split([len(places), LABEL_QUESTIONS], dim=1)
+        on_cells, on_label = attended.split([len(places), 1], dim=1)
 
         slopes, variances = network.gaussian.regressions(tensor(order)[None])
         means = network.gaussian.means[classes]
@@ -63,9 +61,8 @@ def fit_network(
         logits = network.cell_logits(on_cells, columns, classes, guess, variances[:, asked])
         cells_loss = F.cross_entropy(logits.flatten(0, 1), cells[:, columns].flatten())
         # With the prior added here, the head itself learns to classify as if classes were equal.
-        label_logits = (network.label_logits(on_label) + log_prior).flatten(0, 1)
-        label_loss = F.cross_entropy(label_logits, classes.repeat_interleave(LABEL_QUESTIONS))
-        return cells_loss + LABEL_WEIGHT * label_loss
+        label_logits = network.label_logits(on_label)[:, 0] + log_prior
+        return cells_loss + F.cross_entropy(label_logits, classes) / 2
 
     rate = backend.learning_rate or LEARNING_RATE
     block_rate = rate * min(1, WIDTH / network.shape.width)

@@ -21,7 +21,8 @@ def overlapping(common, rare, seed=0):
     a, b, c, d = rng.normal(size=(4, len(y)))
     a += 1.5 * y.to_numpy()
     ties = {"e": np.sin(3 * a), "f": a * b, "g": b * c, "h": np.abs(c - d), "i": a * d, "j": c * d}
-    return pd.DataFrame({"a": a, "b": b, "c": c, "d": d} | ties), y
+    loose = {name: tie + rng.normal(0, 0.2, len(y)) for name, tie in ties.items()}  # no formulas
+    return pd.DataFrame({"a": a, "b": b, "c": c, "d": d} | loose), y
 
 
 def new_provenance(sampler):
@@ -54,9 +55,9 @@ def test_the_shares_follow_how_many_real_rows_there_are_to_go_on():
         return len(variants_of(sampler)), 1000 - len(variants_of(sampler)) - whole, whole
 
     variants, borderline, conditional = shares(6000, 300)
-    assert variants > 800 and borderline < conditional
+    assert variants > 800 and borderline == 0 < conditional
     variants, borderline, conditional = shares(100, 4)
-    assert variants < 200 and borderline > conditional > 0
+    assert variants < 200 and borderline > conditional == 0
 
 
 def test_real_rows_are_screened_once_for_all_classes_and_calls(monkeypatch):
@@ -141,26 +142,17 @@ def test_where_classes_overlap_a_tree_learns_more_than_from_conditional_rows():
     assert accuracy("auto") > accuracy("conditional") + 0.01
 
 
-def test_among_several_classes_the_rows_kept_are_those_a_linear_model_knows_least(monkeypatch):
-    X, _ = overlapping(3000, 0)
-    y = np.digitize(X.a + np.random.default_rng(1).normal(scale=0.1, size=len(X)), [0.5, 1.5])
-    linear = LogisticRegression(C=0.1, class_weight="balanced").fit(X, y)
-    authenticator = DecisionTreeClassifier(max_depth=2)
-    sampler = LITO(QuickBackend(), method="mixed", authenticate=authenticator).fit(X, y)
+@pytest.mark.parametrize(("rare", "sign"), [(300, 1), (6, -1)])
+def test_the_surest_drafts_are_selected_unless_the_class_is_tiny(monkeypatch, rare, sign):
+    sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(1000, rare))
 
-    def known():
-        return linear.predict_proba(sampler.sample(1, 2000))[:, 1].mean()
+    def confidence():
+        sampler.sample(True, 1000)
+        return sampler.provenance_.confidence.mean()
 
-    chosen = known()
-    assert sampler.report_.spare > 1000
+    selected = confidence()
     monkeypatch.setattr("lito_icl.sampling.strategies.mixed.SURPLUS", 1)
-    assert chosen < known() - 0.02
-
-
-def test_of_two_classes_hardly_a_good_draft_is_passed_over():
-    sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(3000, 300))
-    sampler.sample(True, 2000)
-    assert sampler.report_.spare < 200
+    assert sign * (selected - confidence()) > 0.02
 
 
 @pytest.mark.parametrize("numbers", [0, 1, 30])
@@ -188,10 +180,10 @@ def test_scikit_learns_pandas_output_changes_nothing(authenticate):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("baseline_rows", [6000, 9])
-def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes(monkeypatch, baseline_rows):
+@pytest.mark.parametrize("most_rows", [6000, 9])
+def test_a_huge_stand_in_for_no_data_does_not_stop_several_classes(monkeypatch, most_rows):
     pytest.importorskip("torch")
-    monkeypatch.setattr("lito_icl.sampling.screening.BASELINE_ROWS", baseline_rows)
+    monkeypatch.setattr("local_backend.cell.authenticator.MOST_ROWS", most_rows)
     X, _ = overlapping(300, 0)
     y = np.digitize(X.a, [0.5, 1.2])
     X.loc[3, "b"] = np.finfo(float).max

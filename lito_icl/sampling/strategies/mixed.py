@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
 from lito_icl.backend import Job
 from lito_icl.sampling.drafter import Drafter, Drafts
@@ -11,13 +12,13 @@ from lito_icl.sampling.strategies.base import Strategy
 from lito_icl.sampling.strategies.borderline import Borderline
 from lito_icl.sampling.strategies.conditional import Conditional
 
-REDRAWN, FEWEST_REDRAWN = 0.2, 2  # of a variant's cells
-HALF_VARIANTS_AT = 200  # real rows that pass as the class
+REDRAWN = 0.2  # of a variant's cells
+HALF_VARIANTS_AT = 150  # real rows that pass as the class
+HANDFUL = 10  # real rows, too few to show a class's range
+SURPLUS = 3  # drafts for each that is selected
+FEWEST_REDRAWN = 2
+CERTAIN = 0.99  # a classifier may claim more, but its odds must stay finite
 MOST_VARIANTS = 0.9  # the other drafts go on where a table has few variants to give
-HALF_BORDERLINE_AT = 10  # real rows of the class
-MOST_ODDS = 100
-SURPLUS = 2.5  # drafts for each that is selected
-LEAST_GAIN = 0.1  # so that the typical rows of a class are still selected
 
 
 class Variants(Borderline):
@@ -42,42 +43,40 @@ class Variants(Borderline):
 class Mixed(Strategy):
     """The more real rows pass as the class, the more of its drafts are variants of them.
 
-    The rest are conditional, or borderline as far as the class has too few rows to show its range.
+    The rest are conditional. A classifier learns where new rows are denser than real ones, so
+    drafts are selected by their odds, which hands the authenticator's ranking on to it.
+
+    A class of less than a handful borrows its range from the others: borderline drafts replace
+    the conditional ones, and the least sure are selected, as the surest repeat its few rows.
     """
 
     def __init__(self, drafter: Drafter) -> None:
         assert drafter.screening is not None
-        self.drafter, self._screening = drafter, drafter.screening
-        counts = drafter.table.class_counts
-        self._selects = len(counts) > 2  # with two classes it makes classifiers rank worse
-        passing = np.flatnonzero(self._screening.labels == drafter.label)
+        self.drafter = drafter
+        passing = np.flatnonzero(drafter.screening.labels == drafter.label)
         sources = self._allowed(passing)
-        confidence = self._screening.confidence[sources]
-        odds = confidence / (1 - confidence).clip(min=1 / MOST_ODDS)
-        self._parts = [Variants(drafter, sources, odds), Borderline(drafter), Conditional(drafter)]
-        variants = min(MOST_VARIANTS, len(sources) / (len(sources) + HALF_VARIANTS_AT))
+        self._variants = Variants(drafter, sources, np.ones(len(sources)))
+        self._share = min(MOST_VARIANTS, len(sources) / (len(sources) + HALF_VARIANTS_AT))
         # A strict rule rejects most other drafts, and a few sources would then fill the class.
-        variants *= len(sources) / max(1, len(passing))
-        borderline = HALF_BORDERLINE_AT / (HALF_BORDERLINE_AT + counts[drafter.label])
-        self._shares = [variants, (1 - variants) * borderline, (1 - variants) * (1 - borderline)]
+        self._share *= len(sources) / max(1, len(passing))
+        is_tiny = drafter.table.class_counts[drafter.label] < HANDFUL
+        self._others = Borderline(drafter) if is_tiny else Conditional(drafter)
+        self._power = -1 if is_tiny else 1
 
     @staticmethod
     def needs(job: Job) -> Job:
         return job
 
     def draft(self, n: int) -> Drafts:
-        rng, tries = self.drafter.rng, math.ceil(SURPLUS * n) if self._selects else n
-        counts = zip(self._parts, rng.multinomial(tries, self._shares).tolist(), strict=True)
-        drafts = Drafts.joined([part.draft(k) for part, k in counts if k])
-        if len(drafts.cells) > n:
-            drafts = self._select(n, drafts)
-        return drafts.shuffled(rng)
+        variants = int(self.drafter.rng.binomial(n, self._share))
+        parts = (self._variants, variants), (self._others, n - variants)
+        drafts = Drafts.joined([self._selected(part, k) for part, k in parts if k])
+        return drafts.shuffled(self.drafter.rng)
 
-    def _select(self, n: int, drafts: Drafts) -> Drafts:
-        """Favour the drafts that the authenticator is surer of than a linear model is."""
-        known = self._screening.baseline_confidence(drafts.cells, self.drafter.label)
-        odds = ((drafts.provenance.confidence.to_numpy() - known).clip(min=0) + LEAST_GAIN) ** 2
-        return drafts.take(self.drafter.rng.choice(len(odds), n, False, odds / odds.sum()))
+    def _selected(self, part: Strategy, n: int) -> Drafts:
+        drafts = part.draft(SURPLUS * n)
+        log_odds = logit(drafts.provenance.confidence.to_numpy().clip(max=CERTAIN))
+        return drafts.by_lot(n, self._power * log_odds, self.drafter.rng)
 
     def _allowed(self, rows: np.ndarray) -> np.ndarray:
         """Those of the real rows that keep the user's bounds and rule."""

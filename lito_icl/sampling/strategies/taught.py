@@ -59,8 +59,7 @@ class Taught(Strategy):
         if len(drafts.cells) <= n:
             return drafts
         log_odds = self._scorer.log_odds(drafts.cells, self.drafter.label)
-        lots = SELECTION_POWER * log_odds + self.drafter.rng.gumbel(size=len(log_odds))
-        return drafts.take(np.argsort(-lots)[:n])
+        return drafts.by_lot(n, SELECTION_POWER * log_odds, self.drafter.rng)
 
     def _teachers_rows(self) -> Drafts:
         """Numbered below zero, so that a cut takes them last."""

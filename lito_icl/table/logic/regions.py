@@ -249,4 +249,4 @@ def _gaps(values: np.ndarray) -> np.ndarray:
     near = sliding_window_view(distinct, 2 * FEW_ROWS)
     below, above = near[:, FEW_ROWS - 1], near[:, FEW_ROWS]
     spread = np.maximum(below - near[:, 0], near[:, -1] - above).clip(min=np.ptp(distinct) / 200)
-    return ((below + above) / 2)[above - below > 1.5 * spread]
+    return ((below + above) / 2)[(above - below) / 1.5 > spread]

@@ -180,31 +180,3 @@ def test_rare_grades_that_overlap_each_other_keep_to_their_own_ends():
     grade = pd.qcut(frame.a + rng.normal(size=2000), [0, 0.02, 0.1, 0.35, 0.7, 0.92, 1], False)
     lowest = LITO(LocalBackend(steps=100)).fit(frame, grade).sample(0, 500)
     assert lowest.a.median() < frame.a[grade == 0].median()
-
-
-COUNTS = [400, 200, 100, 8]
-LABELS = np.repeat(range(4), COUNTS)
-
-
-def shrunk_mean_of_the_tiny_class(scores):
-    from local_backend.cell.gaussian import Gaussian
-
-    gaussian, weights = Gaussian(4, scores.shape[1]), torch.ones(len(scores)) / len(scores)
-    gaussian.fit(torch.tensor(scores, dtype=torch.float32), torch.tensor(LABELS), weights)
-    gaussian.shrink_means(torch.tensor(COUNTS))
-    return gaussian.means[3].numpy()
-
-
-def test_shrinking_takes_the_accidents_out_of_the_mean_of_a_tiny_class():
-    rng = np.random.default_rng(0)
-    level = LABELS + rng.normal(size=len(LABELS))  # the same in every column
-    scores = level[:, None] + rng.normal(size=(len(LABELS), 20))
-    before, after = scores[LABELS == 3].mean(axis=0), shrunk_mean_of_the_tiny_class(scores)
-    assert after.std() < 0.6 * before.std()
-    assert after.mean() == pytest.approx(before.mean(), abs=0.3)
-
-
-def test_shrinking_leaves_the_traits_that_chance_cannot_explain():
-    scores = np.random.default_rng(0).normal(size=(len(LABELS), 30))
-    scores[LABELS == 3, :6] += 2
-    assert shrunk_mean_of_the_tiny_class(scores)[:6].mean() > 0.7 * scores[LABELS == 3, :6].mean()
