@@ -39,6 +39,8 @@ def train(
 
     Example: lito train orders.csv --target status --cost fraud=20 -o orders.model
     """
+    if settings.teacher and not new_rows:
+        raise ValueError("Give --teacher or --no-new-rows, not both.")
     costs = numbers_by_name("--cost", cost) or None
     if output.exists() and output.samefile(source.file):
         raise FileExistsError(f"{output} is the input. Choose another name for the model.")

@@ -68,9 +68,9 @@ class Drafter:
         return self._validate(answer.rows.reindex(columns=self.table.schema.names))
 
     def adopt(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The valid ones of drafts that were written elsewhere."""
+        """The valid ones of finished rows, unchanged, so that none is handed out twice."""
         self.report.drafted += len(rows)
-        return self._validate(rows)
+        return self._validate(rows, free=np.zeros(rows.shape, bool))
 
     def copy(self, sources: np.ndarray) -> pd.DataFrame:
         """Real rows as the start of new drafts."""

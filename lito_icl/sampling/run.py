@@ -157,6 +157,8 @@ class Run:
         if teacher is None or not job.wanted:
             return Usage()
         self.lesson = Lesson(self.table, teacher.teach(self.table.in_features(), job))
+        self.models.pop("model", None)  # one that served the largest class has not seen the lesson
+        self._screening = None
         return self.lesson.teaching.usage
 
     def _teaching_job(self, wanted: dict[int, int]) -> Job:

@@ -53,10 +53,11 @@ class Settings:
         job = self.strategy.needs(everything)
         if job.screens and not (job.authenticates or hasattr(self.authenticate, "fit")):
             raise ValueError(f"With method={self.method!r}, authenticate cannot be False.")
-        if self.teacher is not None and isinstance(self.backend, Paid):
+        is_paid = isinstance(self.backend, Paid) or isinstance(self.authenticate, Paid)
+        if self.teacher is not None and is_paid:
             raise ValueError(
-                "A teacher needs a local backend, which can draft many rows for nothing. Give the "
-                "API as the teacher or as the backend, not as both."
+                "A teacher needs a local backend and authenticator, which can try many rows for "
+                "nothing. Give the API as the teacher alone."
             )
         return job
 

@@ -34,7 +34,7 @@ class Taught(Strategy):
         # The model's own authenticator knows a few rows only, and would undo the lesson.
         own = drafter.job.authenticates
         guided = replace(drafter, authenticator=self._scorer) if own else drafter
-        self._taught = untaught(guided) if not drafter.job.screens else self._variants(guided)
+        self._taught = self._variants(guided, lesson) if drafter.job.screens else untaught(guided)
 
     @staticmethod
     def needs(job: Job) -> Job:
@@ -49,9 +49,10 @@ class Taught(Strategy):
         drafts = parts[0] if not k else Drafts.joined(parts).shuffled(rng)
         return Drafts.joined([self._teachers_rows(), drafts]) if len(self._written) else drafts
 
-    def _variants(self, drafter: Drafter) -> Strategy:
+    @staticmethod
+    def _variants(drafter: Drafter, lesson: Lesson) -> Strategy:
         sources = drafter.shareable()
-        log_odds = self._scorer.log_odds(drafter.table.cells.iloc[sources], drafter.label)
+        log_odds = lesson.real_log_odds(drafter.label)[sources]
         odds = softmax(SOURCE_POWER * log_odds.clip(max=np.quantile(log_odds, TOP)))
         return Variants(drafter, sources, odds, REDRAWN)
 

@@ -8,8 +8,7 @@ import pandas as pd
 from lito_icl.backend.teaching import Effect
 from lito_icl.table import Number, Schema
 from lito_icl.table.forms import Form
-from lito_icl.table.logic.coordinates import formula_unit
-from lito_icl.table.logic.formula import compute, names_in
+from lito_icl.table.logic.formula import DAY, compute, names_in
 
 
 def contributions(effects: Sequence[Effect], schema: Schema, cells: pd.DataFrame) -> np.ndarray:
@@ -26,8 +25,9 @@ def contribution(
     if isinstance(term := effect.term, str):
         values, is_curve = features[term], term in numbers
     else:
-        used = {name: features[name] / formula_unit(numbers[name]) for name in names_in(term)}
-        values, is_curve = compute(term, used), True
+        # As the teacher is told: dates count in days, and durations in seconds.
+        units = {name: DAY if numbers[name].kind == "date" else 1 for name in names_in(term)}
+        values, is_curve = compute(term, {n: features[n] / unit for n, unit in units.items()}), True
     points = pd.Series(effect.log_odds, pd.Index(effect.values, float))
     stated, known = points.reindex(values).to_numpy(), points[points.index.notna()]
     if not is_curve or known.empty:

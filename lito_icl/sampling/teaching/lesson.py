@@ -2,6 +2,7 @@
 
 __lazy_modules__ = ["lito_icl.sampling.teaching.picture"]
 
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -11,8 +12,9 @@ from scipy.special import softmax
 
 from lito_icl.backend.teaching import Teaching
 from lito_icl.extras import require
+from lito_icl.sampling.screening import BATCH_ROWS
 from lito_icl.sampling.teaching.picture import as_html, draw_lesson
-from lito_icl.sampling.teaching.scorer import Scorer
+from lito_icl.sampling.teaching.scorer import Scorer, against_others
 from lito_icl.sampling.teaching.trust import evidence, trust
 from lito_icl.table import Table, Validator
 
@@ -26,7 +28,7 @@ class Lesson:
     ----------
     trust : DataFrame
         For each class, the trust in its `effects` and in its `rows`, from 0 to 1, the evidence
-        for each in standard errors, and how many rows were written and used.
+        for each in standard errors, and how many rows were written, valid and used.
     effects : DataFrame
         For each class and column, what was `said`. `expected` is how much higher that effect
         would be in the class than in the largest one if the teacher were right; `observed` is how
@@ -39,7 +41,7 @@ class Lesson:
         real = table.even_sample(MOST_ROWS, rng)
         self._unseen = ~np.isin(real, teaching.seen)
         sample = Table(table.schema, table.cells.iloc[real], table.labels[real])
-        self.scorer = Scorer(sample, teaching.effects)
+        self.scorer = Scorer(sample, teaching.effects, int(table.class_counts.argmax()))
         written = self._valid_rows(rng)
         self._checks = {
             label: self._check(label, written[written.index == label])
@@ -50,6 +52,10 @@ class Lesson:
 
     def effects_trust(self, label: int) -> float:
         return self._checks[label]["effects"] if label in self._checks else 0.0
+
+    def real_log_odds(self, label: int) -> np.ndarray:
+        """For each real row, of the class against all others."""
+        return against_others(self._real_logits, label)
 
     def with_real_rows(self) -> Table:
         """What the local model learns from."""
@@ -82,7 +88,7 @@ class Lesson:
         return "\n".join(
             f"Lesson on class {label!r}: effects trusted {check.effects:.0%} (evidence "
             f"{check.effects_evidence:+.1f}), {check.rows_used:.0f} of {check.rows_written:.0f} "
-            f"rows used (evidence {check.rows_evidence:+.1f})."
+            f"rows used ({check.rows_valid:.0f} valid, evidence {check.rows_evidence:+.1f})."
             for label, check in self.trust.iterrows()
         )
 
@@ -91,6 +97,13 @@ class Lesson:
         body = f"<pre>{escape(repr(self))}</pre>{as_html(self.effects)}{table}"
         # The classes keep a notebook from typesetting text between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+    @cached_property
+    def _real_logits(self) -> np.ndarray:
+        """In batches, since a long table's one-hot matrix may not fit in memory."""
+        cells = self._table.cells
+        starts = range(0, len(cells), BATCH_ROWS)
+        return np.vstack([self.scorer.logits(cells.iloc[i : i + BATCH_ROWS]) for i in starts])
 
     def _valid_rows(self, rng: np.random.Generator) -> pd.DataFrame:
         """A teacher may not have been told the ranges, so numbers are brought into them."""
@@ -123,5 +136,6 @@ class Lesson:
             "rows": trust(of_rows),
             "rows_evidence": of_rows,
             "rows_written": int((self.teaching.labels == label).sum()),
+            "rows_valid": len(written),
             "rows_used": round(trust(of_rows) * len(written)),
         }

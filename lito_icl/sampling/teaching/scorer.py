@@ -18,9 +18,10 @@ SUM_SCALE, EFFECT_SCALE, BASELINE_SCALE = 3, 0.3, 0.5
 class Scorer:
     """For each taught class against the largest, a logistic model over effects and baseline."""
 
-    def __init__(self, table: Table, effects: tuple[Effect, ...]) -> None:
+    def __init__(self, table: Table, effects: tuple[Effect, ...], largest: int) -> None:
+        """`table` may be a sample, in which the `largest` class is no larger than others."""
         self.table, self.effects, self.baseline = table, effects, Baseline(table)
-        self.largest = int(table.class_counts.argmax())
+        self.largest = largest
         self.labels = np.array([effect.label for effect in effects])
         stated = pd.DataFrame(contributions(effects, table.schema, table.cells))
         self.usual = stated[table.labels == self.largest].mean().to_numpy()
@@ -34,14 +35,13 @@ class Scorer:
 
     def log_odds(self, cells: pd.DataFrame, label: int) -> np.ndarray:
         """Of the class against all others."""
-        logits = self._logits(cells)
-        return logits[:, label] - logsumexp(np.delete(logits, label, axis=1), axis=1)
+        return against_others(self.logits(cells), label)
 
     def predict_proba(self, rows: pd.DataFrame, seed: int) -> Answer:
-        even = self._logits(rows) - np.log(self.table.class_counts)
+        even = self.logits(rows) - np.log(self.table.class_counts)
         return Answer(pd.DataFrame(softmax(even, axis=1), index=rows.index))
 
-    def _logits(self, cells: pd.DataFrame) -> np.ndarray:
+    def logits(self, cells: pd.DataFrame) -> np.ndarray:
         stated = self._centred(contributions(self.effects, self.table.schema, cells))
         baseline = self.baseline.logits(cells)
         logits = baseline - baseline[:, [self.largest]]
@@ -61,3 +61,7 @@ class Scorer:
         return np.column_stack(
             [SUM_SCALE * own.sum(1), EFFECT_SCALE * own, BASELINE_SCALE * learnt]
         )
+
+
+def against_others(logits: np.ndarray, label: int) -> np.ndarray:
+    return logits[:, label] - logsumexp(np.delete(logits, label, axis=1), axis=1)

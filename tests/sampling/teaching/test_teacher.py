@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from lito_icl import LITO, BackendError, LocalBackend, OpenAIBackend, Workbench, evaluate
 from lito_icl.cli import app
+from lito_icl.sampling.teaching import lesson
 from tests.backends import QuickBackend
 from tests.chat_server import ChatServer, completion, prompt_of
 
@@ -182,6 +183,56 @@ def test_each_of_several_classes_gets_its_own_trust():
     assert len(set(np.unique(y_res, return_counts=True)[1])) == 1
 
 
+def test_a_long_table_is_checked_against_its_largest_class(monkeypatch):
+    monkeypatch.setattr(lesson, "MOST_ROWS", 200)  # both classes fill their half of it
+    rows, is_rare = table(300, 120)
+    with teaching(effects(0.6), true_rows()) as server:
+        sampler = taught(server)
+        sampler.fit_resample(rows, is_rare.map({True: "fraud", False: "ok"}))
+    assert sampler.lesson_.trust.loc["fraud", "effects"] == 1
+    assert (sampler.lesson_.effects.observed > 0).all()
+
+
+def test_a_teachers_row_is_not_handed_out_again_with_other_rounding():
+    mostly_round = X.mask(np.random.default_rng(0).random(X.shape) < 0.8, X.round(1))
+    with teaching(effects(0.6), true_rows(1.5)) as server:
+        sampler = taught(server)
+        sampler.fit_resample(mostly_round, y)
+    assert sampler.provenance_.teacher.any()
+    for _ in range(3):
+        sampler.sample(True, 40)
+        assert not sampler.provenance_.teacher.any()
+
+
+def test_a_model_that_was_fitted_before_the_lesson_learns_from_it(monkeypatch):
+    sizes, fit = [], QuickBackend.fit
+    monkeypatch.setattr(QuickBackend, "fit", lambda *a: sizes.append(len(a[1].cells)) or fit(*a))
+    with teaching(effects(0.6), true_rows(1.5)) as server:
+        sampler = taught(server, sampling_strategy={True: 15}).fit(X, y)
+        sampler.sample(False, 5)
+        assert not server.requests
+        sampler.sample(True, 5)
+    assert sizes == [len(X), len(X) + 40]
+
+
+def test_the_report_says_when_the_teachers_rows_are_impossible():
+    with teaching(effects(0.6), (",".join("x" * 20) + "\n") * 40) as server:
+        sampler = taught(server)
+        sampler.fit_resample(X, y)
+    assert "0 of 40 rows used (0 valid," in str(sampler.report_)
+
+
+def test_a_duration_in_a_pair_counts_in_seconds_as_the_prompt_says():
+    timed = X.assign(c0=X.c0 + 10, c1=pd.to_timedelta((X.c1 * 10 + 100).round(), "s"))
+    with teaching("c0 * c1,0,0\nc0 * c1,2000,2", "0,1" + ",0" * 18) as server:
+        sampler = taught(server)
+        sampler.fit_resample(timed, y)
+    stated = timed.c0 * timed.c1.dt.total_seconds() / 1000
+    assert sampler.lesson_.effects.observed[0] == pytest.approx(
+        stated[y].mean() - stated[~y].mean()
+    )
+
+
 @pytest.mark.filterwarnings("ignore::lito_icl.LITOWarning")
 @pytest.mark.parametrize("rare", [1, 2])
 def test_a_class_of_one_or_two_rows_can_be_taught(rare):
@@ -210,9 +261,17 @@ def test_the_workbench_sends_the_prompts_of_a_lesson():
     assert sampler.report_.usage.cached_replies == 2
 
 
-def test_an_api_backend_takes_no_teacher():
+@pytest.mark.parametrize("part", ["backend", "authenticate"])
+def test_no_api_is_paid_for_the_surplus_drafts_of_a_teacher(part):
     with pytest.raises(ValueError, match="needs a local backend"):
-        LITO(OpenAIBackend(), teacher=OpenAIBackend()).fit(X, y)
+        LITO(teacher=OpenAIBackend(), **{part: OpenAIBackend()}).fit(X, y)
+
+
+def test_training_without_new_rows_does_not_drop_a_teacher_silently(tmp_path):
+    X.assign(rare=y).to_csv(source := tmp_path / "in.csv", index=False)
+    options = ["-t", "rare", "-o", str(tmp_path / "model"), "--teacher", "openai", "--no-new-rows"]
+    done = CliRunner().invoke(app, ["train", str(source), *options])
+    assert done.exit_code == 1 and "--teacher or --no-new-rows" in done.output
 
 
 def test_the_command_line_takes_a_teacher(tmp_path):
