@@ -71,8 +71,9 @@ class LITO(BaseOverSampler):
     order : {"importance", "random"}, default="importance"
         Borderline drafts: which columns are blanked first.
     kinds : dict, default=None
-        Overrides inferred kinds, by column: "number", "date", "category", "identifier", "group"
-        or "ignore". For text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
+        Overrides inferred kinds, by column: "number", "date", "category", "identifier", "group",
+        "ignore" or "text", which has the backend write free text to fit the row. For values held
+        as text, "number:," gives the decimal mark and "date:%d/%m/%Y" the layout.
     formulas : dict, default=None
         Formulas that were not found, by column: ``{"total": "price * units"}``. None in place of
         one keeps the column out of every formula and relation.

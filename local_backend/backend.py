@@ -6,12 +6,13 @@ import threading
 from typing import Any
 
 from lito_icl.backend import Arrays, Job
+from lito_icl.backend.writing import Corpus
 from lito_icl.extras import require
 from lito_icl.table import Table
 from local_backend.cell import CellModel
 from local_backend.model import LocalModel
 from local_backend.settings import LocalSettings
-from local_backend.text import TextModel
+from local_backend.text import LocalWriter, TextModel
 
 # Loading patches transformers' classes and training seeds torch, both for the whole process.
 _BUILDING = threading.Lock()
@@ -27,6 +28,7 @@ class LocalBackend(LocalSettings):
         text encoding takes any causal language model.
     encoding : {"cell", "text"}, default="cell"
         One token for each cell, which is quick, or rows spelled as text, as in the paper.
+        Only the latter can write free text.
     device : str, default="auto"
         "auto" is CUDA, then Apple's MPS, then the CPU. The narrow default model skips MPS.
     blocks : int, default=None
@@ -50,6 +52,18 @@ class LocalBackend(LocalSettings):
     def fit(self, table: Table, job: Job) -> "LocalModel":
         with _BUILDING:
             return self._model_class().fit(self, table, job)
+
+    def writer(self, corpus: Corpus, job: Job) -> "LocalWriter":
+        """Free text comes from the whole pretrained model, as it is."""
+        if self.encoding == "cell":
+            raise ValueError(
+                f"The cell encoding cannot write the free text in {corpus.name!r}. Use "
+                "OpenAIBackend() (--backend openai), or stay offline with LocalBackend(MODEL, "
+                "encoding='text') (--encoding text --model MODEL)."
+            )
+        self._model_class()  # which checks the settings
+        with _BUILDING:
+            return LocalWriter(self, corpus, job)
 
     def restore(self, table: Table, settings: dict[str, Any], arrays: Arrays) -> "LocalModel":
         """The model whose `state()` gave `settings` and `arrays`. Needs no network."""

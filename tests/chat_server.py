@@ -16,6 +16,8 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.text_stand_in import TextStandIn, is_about_texts
+
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 CELL = rf'(?:{QUOTED}|[^,"]*)'
 NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.(\d+))?")
@@ -272,7 +274,8 @@ class ChatServer:
 
     def _complete(self, request, fault, rng):
         prompt = prompt_of(request)
-        lines = self.model(prompt, rng).reply("Reply with JSON" in prompt)
+        model = TextStandIn if is_about_texts(prompt) else self.model
+        lines = model(prompt, rng).reply("Reply with JSON" in prompt)
         text, finish = "\n".join(_damage(lines, fault, rng)), "stop"
         share = 0.6 if fault == "truncate" else _limit(request) / max(1, self.count(text))
         if share < 1:

@@ -9,7 +9,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     ["cli"],
     ["lito_icl", "files"],
-    ["evaluation", "multilabel"],
+    ["evaluation"],
+    ["multilabel"],
     ["classifier"],
     ["sampler", "classifying"],
     ["sampling", "incontext", "local_backend"],

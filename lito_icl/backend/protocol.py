@@ -50,6 +50,7 @@ class Job:
     ranks: bool = False  # whether `importance` will be called
     screens: bool = False  # whether every real row will be authenticated
     teaches: bool = False  # a lesson is wanted, and nothing else
+    sharers: int = 1  # the cells and each text column, which divide a cap on real rows
     step: int = 1
     rounds: int = 1
     progress: bool = False
@@ -97,8 +98,8 @@ class Recommending(Protocol):
 
 @runtime_checkable
 class Paid(Protocol):
-    def estimate(self, table: Table, job: Job) -> Any:
-        """What the job would take, as `requests`, `tokens` and `cost`. Sends nothing."""
+    def estimate(self, table: Any, job: Job) -> Any:
+        """What a job on a table or corpus would take, as `requests`, `tokens` and `cost`."""
 
 
 @runtime_checkable

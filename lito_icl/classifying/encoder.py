@@ -44,6 +44,11 @@ class Encoder:
         for name, values in X.items():
             if given.get(name) == "ignore":
                 continue
+            if given.get(name) == "text":
+                raise ValueError(
+                    f"LITOClassifier does not read free text. Drop {name!r}, or classify it with "
+                    "lito_icl.multilabel.MultiViewClassifier."
+                )
             match column := infer_column(name, values, given.get(name), labels)[0]:
                 case Number():
                     forms[name], ranges[name] = column.form, (column.low, column.high)

@@ -87,6 +87,9 @@ def evaluate(
         _check_report(output, force, source.file, projection)
     data = source.read()
     X, sampler = data.X, settings.sampler(data)
+    has_text = "text" in (sampler.kinds or {}).values()
+    if has_text and output:
+        raise ValueError("A table with free text gets scores and a verdict, but no report page.")
     # Before a column is dropped, since any one may be the one that tells.
     synthetic = study.unmarked_new_rows(X, data.y) if data.synthetic is None else data.synthetic
     splitting: dict[str, Any] = {"cv": folds}
@@ -100,7 +103,7 @@ def evaluate(
         X = X.drop(columns=name)
         sampler.kinds = {key: value for key, value in (sampler.kinds or {}).items() if key != name}
 
-    def state(cost: study.Cost) -> None:
+    def state(cost: Any) -> None:
         (typer.echo if dry_run else tell)(str(cost))
         if dry_run:
             raise typer.Exit
@@ -111,6 +114,8 @@ def evaluate(
         progress=settings.progress, **splitting,
     )  # fmt: skip
     typer.echo(str(result))
+    if has_text:
+        return
     tell("Without Python: lito train, whose --classifier and --no-new-rows make these choices.")
     if output:
         page = result.to_html(

@@ -107,7 +107,7 @@ class Settings:
         list[str] | None,
         option(
             INPUT,
-            "number, date, date:%d/%m/%Y, category, identifier, group or ignore. Repeatable.",
+            "number, date, date:%d/%m/%Y, category, text, identifier, group or ignore. Repeatable.",
             metavar="COLUMN=KIND",
         ),
     ] = None

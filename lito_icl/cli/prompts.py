@@ -11,12 +11,16 @@ from lito_icl import Workbench
 from lito_icl.cli.command import tell
 from lito_icl.cli.options import Settings, Source
 
+Task = Literal[
+    "generate", "impute", "authenticate", "importance", "effects", "lesson", "write", "tag"
+]
+
 
 def prompts(
     source: Source,
     settings: Settings,
     task: Annotated[
-        Literal["generate", "impute", "authenticate", "importance", "effects", "lesson"] | None,
+        Task | None,
         typer.Option(help="Show this prompt only, not all that the method uses."),
     ] = None,
     label: Annotated[
@@ -58,6 +62,8 @@ def prompts(
     }
     if settings.teacher:
         used = {"effects": True, "lesson": True}
+    if (schema := bench.table.schema).texts:
+        used = {"generate": bool(schema.columns), "write": True, "tag": settings.authenticate}
     for name in [task] if task else filter(used.get, used):
         prompt = bench.render(name, label, rows)
         tell(f"\n--- {prompt.summary} ---")

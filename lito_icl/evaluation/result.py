@@ -18,19 +18,18 @@ from sklearn.metrics import mutual_info_score
 
 import lito_icl.evaluation.plots as plots
 from lito_icl.evaluation.advice import Advice, Adviser
-from lito_icl.evaluation.comparison import BASELINES, NONE, THRESHOLD, Findings, blended
-from lito_icl.evaluation.measures import BRIER, MEASURES, PRECISION, RECALLS, Interval, interval
+from lito_icl.evaluation.comparison import THRESHOLD, Findings, blended
+from lito_icl.evaluation.measures import PRECISION, RECALLS
 from lito_icl.evaluation.page import render
 from lito_icl.evaluation.quality import QUALITIES
+from lito_icl.evaluation.scores import Scores, means, stack
 from lito_icl.evaluation.suspicion import Suspicion
-from lito_icl.evaluation.verdict import Evidence
 from lito_icl.extras import require
-from lito_icl.sampling.report import Report
 from lito_icl.sampling.teaching.picture import draw_lesson
 from lito_icl.table.schema import find_name
 
 
-class Evaluation:
+class Evaluation(Scores):
     """Scores, row quality, a verdict and advice. Scores are in percent; only Brier's is better low.
 
     Attributes
@@ -78,26 +77,18 @@ class Evaluation:
     ) -> None:
         first, candidates, overlap = findings[0], list(adviser.samplers), adviser.overlap
         assert first.example is not None
-        self.counts, self._example = counts, first.example
+        super().__init__(findings, candidates, overlap, counts, left_out)
+        self._example, methods = first.example, self.scores.index.tolist()
         self._candidates = [*candidates, *map(blended, candidates)]
-        self._overlap, self._left_out = overlap, left_out
         self._top = min(counts.sum(), top or min(2 * adviser.rare, counts.sum() // 2))
-        tried = {method for method, _ in first.scores}
-        methods = [method for method in (*BASELINES, *self._candidates) if method in tried]
-        self.folds = _stack([f.scores for f in findings], MEASURES).loc[methods]
-        self._by_split = self.folds.groupby(["method", "split"]).mean()
-        self.scores = _means(self.folds)
-        self.curves = _means(_stack([f.curves for f in findings], 100 * RECALLS)).loc[methods].T
+        self.curves = means(stack([f.curves for f in findings], 100 * RECALLS)).loc[methods].T
         qualities = [(method, *q) for f in findings for method, q in f.quality.items()]
-        self.quality = _means(pd.DataFrame(qualities, columns=["method", *QUALITIES]))
+        self.quality = means(pd.DataFrame(qualities, columns=["method", *QUALITIES]))
         self.removed = pd.DataFrame(
             first.example.removed, columns=["method", "class", "trait", "accepted", "rejected"]
         )
         self.lessons = first.example.lessons
-        self.reports = {name: _total([f.reports[name] for f in findings]) for name in first.reports}
-        guessing = [100 / found.classes_tested for found in findings]
-        evidence = Evidence(self._by_split, guessing, overlap, counts, candidates)
-        self.outcome, self.verdict, self.best = evidence.verdict()
+        self.lessons = first.example.lessons
         precision = self.folds[PRECISION]
         advice = [
             adviser.advise(c, precision.xs(n, level="classifier")) for n, c in classifiers.items()
@@ -123,19 +114,6 @@ class Evaluation:
         return pd.DataFrame(
             {"precision": found / total["reviewed"], "recall": found / total["rare"]}
         )
-
-    def intervals(self) -> pd.DataFrame:
-        """Each score's mean with its 95% interval (`low`, `high`), by method and measure."""
-        intervals = self._intervals(self._by_split)
-        is_brier = intervals.index.get_level_values("measure") == BRIER
-        most = np.where(is_brier & (len(self.counts) > 2), 200, 100)
-        return intervals.assign(low=intervals.low.clip(0), high=intervals.high.clip(upper=most))
-
-    def differences(self, reference: str = NONE) -> pd.DataFrame:
-        """Like `intervals`, for each method's score less that of `reference` on the same split."""
-        reference = find_name(reference, self.scores.index, "reference")
-        paired = self._by_split.sub(self._by_split.loc[reference], level="split")
-        return self._intervals(paired).drop(index=reference, level="method")
 
     def plot_scores(self) -> Figure:
         """Each measure's mean and interval, and below it the change from no resampling."""
@@ -217,29 +195,6 @@ class Evaluation:
         table["minority rows predicted / observed"] = totals["predicted"] / totals["observed"]
         return table.drop(index=THRESHOLD).map("{:.1f}".format)
 
-    def _setting(self) -> str:
-        classifiers, splits = (self.folds.index.unique(n) for n in ("classifier", "split"))
-        left_out = f" ({self._left_out:,} synthetic ones left out)" if self._left_out else ""
-        return (
-            f"{self.counts.sum():,} real rows{left_out}, {self.counts.min():,} in the smallest "
-            f"class. Splits: {len(splits)}. Classifiers: {', '.join(map(str, classifiers))}.\n"
-            "Scores in percent; in brackets, the change from no resampling ± its 95% interval."
-        )
-
-    def _cells(self) -> pd.DataFrame:
-        cells = self.scores.map("{:.1f}".format)
-        for at, change in self.differences().iterrows():
-            reach = "" if np.isnan(change["low"]) else f" ±{change['high'] - change['mean']:.1f}"
-            cells.loc[at] += f" ({change['mean']:+z.1f}{reach})"
-        return cells
-
-    def _intervals(self, by_split: pd.DataFrame) -> pd.DataFrame:
-        index = pd.MultiIndex.from_product(
-            [self.scores.index, MEASURES], names=["method", "measure"]
-        )
-        rows = [interval(by_split.loc[method, measure], self._overlap) for method, measure in index]
-        return pd.DataFrame(rows, index=index, columns=Interval._fields)
-
     def _with_rows(self, method: str | None) -> str:
         method = find_name(method or self.best, self.scores.index, "method")
         if method not in self._example.new:
@@ -259,12 +214,6 @@ def _most_telling(cells: pd.DataFrame, in_class: np.ndarray, most: int = 12) -> 
     return list(cells.columns.intersection(information.nlargest(most).index, sort=False))
 
 
-def _stack(by_split: list[dict[tuple[str, str], Any]], columns: Any) -> pd.DataFrame:
-    rows = {(*key, split): row for split, part in enumerate(by_split) for key, row in part.items()}
-    index = pd.MultiIndex.from_tuples(rows, names=["method", "classifier", "split"])
-    return pd.DataFrame(list(rows.values()), index=index, columns=columns)
-
-
 def _calibration(suspicions: list[tuple[str, Suspicion]], methods: list[str]) -> pd.DataFrame:
     sums = {m: sum(s.bins for method, s in suspicions if method == m) for m in methods}
     bins = pd.concat(sums, names=["method"])
@@ -279,15 +228,3 @@ def _twins(findings: list[Findings], classes: pd.Index) -> pd.DataFrame:
     index = pd.MultiIndex.from_product([methods, classes], names=["method", "class"])
     shares = 100 * having / np.where(tried, tried, np.nan)
     return pd.DataFrame(shares.T, index, ["training rows", "held-out rows"])
-
-
-def _means(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.groupby("method", sort=False).mean()
-
-
-def _total(reports: list[Report]) -> Report:
-    total = Report()
-    for report in reports:
-        for name, value in vars(report).items():
-            setattr(total, name, getattr(total, name) + value)
-    return total

@@ -1,8 +1,6 @@
 """`evaluate`: check the input, state the cost, run every split."""
 
-import math
 import sys
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,43 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.parallel import Parallel, delayed
 
-from lito_icl.backend import Paid
-from lito_icl.backend.budget import Budget, budget_file, run_on_budget
 from lito_icl.classifying.folds import Split, linked, per_row
-from lito_icl.errors import KindError, LITOWarning, ShortfallError
+from lito_icl.errors import KindError, ShortfallError
 from lito_icl.evaluation.advice import Adviser, for_whole_table
 from lito_icl.evaluation.classifiers import choose_classifiers
-from lito_icl.evaluation.comparison import BASELINES, Comparison, Findings
+from lito_icl.evaluation.comparison import Comparison, Findings
 from lito_icl.evaluation.fold import Fold
 from lito_icl.evaluation.result import Evaluation
+from lito_icl.evaluation.running import Cost, Runner, named_samplers
 from lito_icl.evaluation.splits import make_splits
-from lito_icl.progress import progress_bar
+from lito_icl.evaluation.texts import evaluate_texts, is_for_texts
 from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.native import Native
 from lito_icl.table.signature import MARKER, read_marks, signed_rows
-
-
-@dataclass(frozen=True)
-class Cost:
-    """What an evaluation is expected to send to API backends, over all its splits."""
-
-    splits: int
-    requests: int
-    tokens: int
-    dollars: float  # NaN where a model's prices are unknown
-
-    def __str__(self) -> str:
-        price = "at unknown prices" if math.isnan(self.dollars) else f"${self.dollars:,.2f}"
-        return (
-            f"Sampling in {self.splits} training folds will take about {self.requests:,} requests "
-            f"and {self.tokens:,} tokens in all, {price}."
-        )
 
 
 def _state(cost: Cost) -> None:
@@ -68,7 +46,7 @@ def evaluate(
     n_jobs: int | None = None,
     random_state: int = 0,
     progress: bool = True,
-) -> Evaluation:
+) -> Evaluation | Any:
     """Cross-validate samplers against the simple remedies for imbalance.
 
     The remedies are no resampling, class weights, a tuned threshold, repeated rows and SMOTE.
@@ -77,7 +55,8 @@ def evaluate(
     Parameters
     ----------
     X, y
-        The table and its classes, in any form that `LITO` takes.
+        The table and its classes, in any form that `LITO` takes. X may also be a list of texts,
+        and y a matrix of 0 and 1 with any number of labels in a row.
     samplers : sampler, list or dict, default=None
         Anything with ``fit_resample``; a dict gives them names. None is ``LITO()``.
     classifier : {"usual", "boosted", "forest", "logistic", "paper"}, classifier or dict
@@ -109,11 +88,19 @@ def evaluate(
     Returns
     -------
     Evaluation
+        With texts or a label matrix, only its `Scores`: the verdict, the scores and their
+        intervals, by default for a logistic regression on TF-IDF.
     """
     if not isinstance(random_state, Integral) or random_state < 0:
         raise ValueError(f"random_state must be a whole number from 0, not {random_state!r}.")
     if top is not None and (not isinstance(top, Integral) or top < 1):
         raise ValueError(f"top must be a whole number of rows from 1, not {top!r}.")
+    runner = Runner(on_cost, n_jobs, progress)
+    if is_for_texts(X, y, samplers):
+        if top is not None or np.ravel(amounts).tolist() != [1]:
+            raise ValueError("top and amounts do not apply to texts or label matrices.")
+        settings = classifier, cv, groups, synthetic, random_state
+        return evaluate_texts(X, y, samplers, runner, *settings)
     frame, labels, containers = as_frames(X, y)
     if MARKER in frame.columns:
         synthetic = frame[MARKER] if synthetic is None else synthetic
@@ -124,7 +111,7 @@ def evaluate(
         real = ~read_marks(per_row(synthetic, len(frame), "synthetic"), "synthetic")
     groups = None if groups is None else pd.factorize(per_row(groups, len(frame), "groups"))[0]
     X_real, y_real, _ = as_frames(frame[real], labels[real])
-    samplers = _named(LITO() if samplers is None else samplers)
+    samplers = named_samplers(LITO() if samplers is None else samplers)
     methods = {name: _amounts(name, amounts) for name in samplers}
     kinds = next((s.kinds for s in samplers.values() if getattr(s, "kinds", None)), None)
     # Only to refuse or warn once, before the work: each fold learns its own schema.
@@ -148,14 +135,7 @@ def evaluate(
         samplers, methods, classifiers, int(table.class_counts.argmax()), random_state,
         dict.fromkeys(table.schema.groups, "group"), containers.X_native,
     )  # fmt: skip
-    if cost := study.cost(splits):
-        on_cost(cost)
-    findings = []
-    with progress_bar("Evaluating", len(splits), "split", progress) as bar, budget_file() as file:
-        tasks = (delayed(run_on_budget)(file, study.run, *task) for task in enumerate(splits))
-        for found in Parallel(n_jobs, return_as="generator")(tasks):
-            findings.append(found)
-            bar.update()
+    findings, overlap = runner.run(study, splits)
     counts = pd.Series(table.class_counts, index=table.schema.label.levels)
     added = {m: np.mean([f.added[m] for f in findings], axis=0) for m in findings[0].added}
     candidates = {
@@ -163,7 +143,6 @@ def evaluate(
         for name, named in methods.items()
         for method, amount in named.items()
     }
-    overlap = float(np.mean([len(test) / len(train) for train, test in splits]))
     adviser = Adviser(candidates, overlap, int(counts.sum() - counts.max()), grouped, kinds)
     return Evaluation(findings, classifiers, adviser, counts, top, left_out=int((~real).sum()))
 
@@ -195,73 +174,30 @@ class _Study:
     group_kinds: dict[str, str]  # a training fold alone may hold too little evidence for them
     native: Native | None
 
-    def cost(self, splits: list[Split]) -> Cost | None:
-        paid = [s for given in self.samplers.values() for s in parts(given, LITO) if _uses_api(s)]
-        with warnings.catch_warnings(action="ignore", category=LITOWarning):
-            estimates = [
-                estimate
-                for sampler in paid
-                for train, _ in splits
-                for estimate in sampler.estimate(*self._rows(train))
-            ]
-        if not estimates:
-            return None
-        Budget().expect(*estimates)
-        requests, tokens, dollars = np.sum([(e.requests, e.tokens, e.cost) for e in estimates], 0)
-        return Cost(len(splits), int(requests), int(tokens), float(dollars))
-
     def run(self, number: int, split: Split) -> Findings:
         train, test = split
-        with warnings.catch_warnings():
-            for repetitive in (LITOWarning, ConvergenceWarning):
-                warnings.simplefilter("ignore", repetitive)
-            fold = Fold(
-                *self._rows(train), self._kinds(self.kinds), self.seed + number, self.native
-            )
-            comparison = Comparison(
-                fold, fold.rows(*self._rows(test)), self.classifiers, self.largest
-            )
-            if number == 0:
-                comparison.keep_example()
-            # The baselines first, so that a classifier that cannot run costs no request.
-            comparison.run_baselines(None if self.groups is None else self.groups[train])
-            for name, template in self.samplers.items():
-                sampler = seeded(template, fold.seed)
-                for part in parts(sampler, LITO):
-                    part.set_params(progress=False, kinds=self._kinds(part.kinds))
-                try:
-                    comparison.run_sampler(name, sampler, self.methods[name])
-                except ShortfallError as error:
-                    error.args = (f"{name} fell short in split {number + 1}. {error}",)
-                    raise
+        fold = Fold(*self.rows(train), self._kinds(self.kinds), self.seed + number, self.native)
+        comparison = Comparison(fold, fold.rows(*self.rows(test)), self.classifiers, self.largest)
+        if number == 0:
+            comparison.keep_example()
+        # The baselines first, so that a classifier that cannot run costs no request.
+        comparison.run_baselines(None if self.groups is None else self.groups[train])
+        for name, template in self.samplers.items():
+            sampler = seeded(template, fold.seed)
+            for part in parts(sampler, LITO):
+                part.set_params(progress=False, kinds=self._kinds(part.kinds))
+            try:
+                comparison.run_sampler(name, sampler, self.methods[name])
+            except ShortfallError as error:
+                error.args = (f"{name} fell short in split {number + 1}. {error}",)
+                raise
         return comparison.findings
 
     def _kinds(self, given: Mapping[Any, str] | None) -> dict[Any, str]:
         return {**self.group_kinds, **(given or {})}
 
-    def _rows(self, at: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
+    def rows(self, at: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
         return self.X.iloc[at].reset_index(drop=True), self.y.iloc[at].reset_index(drop=True)
-
-
-def _uses_api(sampler: LITO) -> bool:
-    return any(isinstance(part, Paid) for part in sampler.get_params(deep=False).values())
-
-
-def _named(samplers: Any) -> dict[str, Any]:
-    if isinstance(samplers, Mapping):
-        given = [(str(name), sampler) for name, sampler in samplers.items()]
-    else:
-        listed = samplers if isinstance(samplers, list | tuple) else [samplers]
-        given = [(type(sampler).__name__, sampler) for sampler in listed]
-    if not given:
-        raise ValueError("samplers is empty. Leave it out to evaluate LITO().")
-    named: dict[str, Any] = {}
-    for name, sampler in given:
-        if not hasattr(sampler, "fit_resample"):
-            raise ValueError(f"{sampler!r} is not a sampler: it has no fit_resample.")
-        choices = [name, *(f"{name} {i}" for i in range(2, len(given) + 3))]
-        named[next(c for c in choices if c not in named and c not in BASELINES)] = sampler
-    return named
 
 
 def _amounts(name: str, amounts: Sequence[float]) -> dict[str, float]:

@@ -8,15 +8,18 @@ from sklearn.base import BaseEstimator, clone
 
 from lito_icl.backend import Job
 from lito_icl.backend.teaching import Teaching
+from lito_icl.backend.writing import Corpus
 from lito_icl.errors import BackendError
 from lito_icl.incontext.client.cache import ReplyCache
 from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.servers import HOSTED
+from lito_icl.incontext.conversation import Conversation
 from lito_icl.incontext.estimate import Estimate, estimate_job
 from lito_icl.incontext.model import ChatModel
-from lito_icl.incontext.prompting.planner import TooLargeError
+from lito_icl.incontext.prompting.window import TooLargeError
 from lito_icl.incontext.settings import Settings
 from lito_icl.incontext.teacher import ChatTeacher
+from lito_icl.incontext.text.writer import ChatWriter
 from lito_icl.table import Table
 
 # These would change which reply comes back, or how long it may be, behind the budget's back.
@@ -94,9 +97,17 @@ class OpenAIBackend(Settings, BaseEstimator):
         self._expect(teacher.estimate(), teacher.models["effects"])
         return teacher.teach()
 
-    def estimate(self, table: Table, job: Job) -> Estimate:
+    def writer(self, corpus: Corpus, job: Job) -> ChatWriter:
+        """As `fit`, for free text."""
+        writer = self.prepare_writer(corpus, job, connect=True)
+        self._expect(writer.estimate(), writer)
+        return writer
+
+    def estimate(self, table: Table | Corpus, job: Job) -> Estimate:
         """What the job would send and cost. Needs no key and no network."""
         try:
+            if isinstance(table, Corpus):
+                return self.prepare_writer(table, job).estimate()
             if job.teaches:
                 return self.teacher(table, job).estimate()
             return estimate_job(self.prepare(table, job))
@@ -115,9 +126,23 @@ class OpenAIBackend(Settings, BaseEstimator):
     def prepare(self, table: Table, job: Job, connect: bool = False) -> ChatModel:
         """A model with a checked copy of these settings, whatever the job's size."""
         self._check(job)
-        return ChatModel(clone(self), table, job, connect)
+        return ChatModel(self._share(job), table, job, connect)
 
-    def _expect(self, estimate: Estimate, model: ChatModel) -> None:
+    def prepare_writer(self, corpus: Corpus, job: Job, connect: bool = False) -> ChatWriter:
+        self._check(job)
+        settings = self._share(job)
+        if settings.max_real_rows == 0 and corpus.columns:
+            raise ValueError(
+                f"{corpus.name!r} is written to fit its row, whose cells can be a real row's. "
+                f"max_real_rows={self.max_real_rows} does not allow for that."
+            )
+        return ChatWriter(settings, corpus, job, connect)
+
+    def _share(self, job: Job) -> Settings:
+        cap = self.max_real_rows and self.max_real_rows // job.sharers
+        return clone(self).set_params(max_real_rows=cap)
+
+    def _expect(self, estimate: Estimate, model: Conversation) -> None:
         if estimate.tokens > self.max_total_tokens:
             raise BackendError(str(estimate))
         model.budget.expect(estimate)

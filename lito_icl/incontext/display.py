@@ -1,11 +1,15 @@
 """How the workbench's results look in a terminal and in a notebook."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any, Self
 
 import pandas as pd
 
 from lito_icl.backend import Usage
+from lito_icl.incontext.conversation import Conversation, Exchange
+from lito_icl.incontext.messages import Prompt
 from lito_icl.table.native import to_pandas
 
 BOX = "white-space:pre-wrap;max-height:24em;overflow:auto;padding:.5em;border:1px solid #8886"
@@ -36,6 +40,13 @@ class Rendered:
     max_reply_tokens: int
     context_tokens: int
     reply_schema: dict | None
+
+    @classmethod
+    def of(cls, prompt: Prompt, context_tokens: int) -> Self:
+        return cls(
+            prompt.question.task, prompt.text, len(prompt.question), prompt.examples, prompt.tokens,
+            prompt.prefix_tokens, prompt.max_reply_tokens, context_tokens, prompt.reply_schema,
+        )  # fmt: skip
 
     @property
     def summary(self) -> str:
@@ -76,6 +87,27 @@ class Trial:
     rows: pd.DataFrame
     rejected: pd.DataFrame
     usage: Usage
+
+    @classmethod
+    def of(
+        cls,
+        exchanges: list[Exchange],
+        model: Conversation,
+        rows: Any,
+        invalid: Sequence[tuple[str, str]] = (),
+    ) -> Self:
+        rejected = [pair for exchange in exchanges for pair in exchange.parsed.rejected]
+        for _, reply, parsed in exchanges:
+            if not parsed.lines and not parsed.rejected:
+                rejected += [(reply.text, reason) for reason in parsed.lost(1, reply)]
+        return cls(
+            Rendered.of(exchanges[0].prompt, model.planner.context),
+            "\n".join(exchange.reply.text for exchange in exchanges),
+            all(exchange.reply.cached for exchange in exchanges),
+            rows,
+            pd.DataFrame([*rejected, *invalid], columns=["text", "reason"]),
+            model.transport.take_usage(),
+        )
 
     @property
     def _origin(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lito_icl.incontext.conversation import Conversation
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.model import ChatModel
 from lito_icl.incontext.prompting.guide import nameable_levels
@@ -35,6 +36,8 @@ class Estimate:
         The share of drafts assumed to be accepted. Half that share would double the totals.
     max_total_tokens : int
         The cap, above which the job is refused.
+    text : str or None
+        The column of free text that would be sent, if this is a job of writing texts.
     """
 
     host: str
@@ -47,6 +50,7 @@ class Estimate:
     real_rows: int
     acceptance: float
     max_total_tokens: int
+    text: str | None = None
 
     @property
     def tokens(self) -> int:
@@ -57,6 +61,8 @@ class Estimate:
             return f"No rows are needed, so nothing would be sent to {self.host}."
         cost = "at unknown prices (set prices)" if math.isnan(self.cost) else f"${self.cost:,.3f}"
         sent = f"up to {self.real_rows:,} real rows, and the names, ranges and summaries"
+        if self.text:
+            sent = f"up to {self.real_rows:,} real rows, and the names and lengths"
         if not self.real_rows:
             sent = "no real row, extreme or rare value, only the names and coarse summaries"
         assumed = f", if {self.acceptance:.0%} of drafts are accepted" * (self.acceptance < 1)
@@ -65,6 +71,11 @@ class Estimate:
             f"({self.prompt_tokens:,} in, {self.completion_tokens:,} out), {cost}{assumed}.",
             f"{self.host} would get {sent} of these columns: {', '.join(self.columns)}.",
         ]
+        if self.text and self.real_rows:
+            lines.append(
+                f"That includes the free text in {self.text!r}, word for word. Free text often "
+                "holds names and other personal details."
+            )
         if self.tokens > self.max_total_tokens:
             lines.append(
                 f"That is over max_total_tokens={self.max_total_tokens:,}, so the job is refused. "
@@ -76,7 +87,7 @@ class Estimate:
 def estimate_job(model: ChatModel) -> Estimate:
     """Raises a ValueError if a prompt cannot be rendered or cannot fit."""
     job = model.job
-    acceptance = VALID * (AUTHENTICATED if job.authenticates else 1)
+    acceptance = VALID * (AUTHENTICATED if job.authenticates or model.table.schema.texts else 1)
     drafts = math.ceil(sum(n + math.sqrt(n) for n in job.wanted.values()) / acceptance)
     attempts = drafts * (min(job.rounds, ROUNDS) if job.imputes and job.authenticates else 1)
     # Borderline also asks about the untouched source of each row that fails at first.
@@ -105,13 +116,12 @@ def estimate_job(model: ChatModel) -> Estimate:
 
 
 def estimate_prompts(
-    model: ChatModel,
+    model: Conversation,
     requests: int,
     prompt_tokens: int,
     completion_tokens: int,
     acceptance: float = 1,
 ) -> Estimate:
-    table = model.table
     total = Reply(prompt_tokens=prompt_tokens, completion_tokens=completion_tokens)
     return Estimate(
         host=model.endpoint.host,
@@ -120,7 +130,7 @@ def estimate_prompts(
         prompt_tokens=prompt_tokens,
         completion_tokens=completion_tokens,
         cost=model.endpoint.cost(total, requests) if requests else 0.0,
-        columns=[*table.schema.names, table.schema.label.name] if requests else [],
+        columns=model.columns if requests else [],
         real_rows=len(model.shareable) if requests else 0,
         acceptance=acceptance,
         max_total_tokens=model.settings.max_total_tokens,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 TASKS = ("generate", "impute", "authenticate", "importance", "effects")
+TEXT_TASKS = ("write", "tag")
 REASONING = re.compile(r"\A\s*<think>(?!,).*?(?:</think>|\Z)", re.DOTALL)
 
 

@@ -1,63 +1,40 @@
 """The backend protocol, answered by a chat model."""
 
-__lazy_modules__ = ["lito_icl.incontext.client.transport"]  # openai is slow to import
-
 import math
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lito_icl.backend import Answer, Job
-from lito_icl.backend.budget import current_budget
-from lito_icl.errors import BackendError, warn
-from lito_icl.incontext.client.endpoint import Endpoint
-from lito_icl.incontext.client.transport import Transport
+from lito_icl.errors import warn
 from lito_icl.incontext.controls import choose_controls
+from lito_icl.incontext.conversation import Conversation, Exchange
 from lito_icl.incontext.messages import Prompt, Question, Reply
 from lito_icl.incontext.parsing.effects import POINT, parse_effects
 from lito_icl.incontext.parsing.predictions import parse_predictions
 from lito_icl.incontext.parsing.rows import Parsed, parse_imputations, parse_new_rows, parse_ranking
-from lito_icl.incontext.prompting.planner import Planner, TooLargeError
+from lito_icl.incontext.prompting.planner import Planner
 from lito_icl.incontext.prompting.summary import common_values
-from lito_icl.incontext.prompting.tokens import token_counter
 from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table, Validator
 from lito_icl.table.validation import COPIES_REAL, fingerprints
 
 
-class Exchange(NamedTuple):
-    prompt: Prompt
-    reply: Reply
-    parsed: Parsed
-
-
-class ChatModel:
-    """Unless told to `connect`, it needs no key and no network until the first question."""
-
+class ChatModel(Conversation):
+    planner: Planner
     patience = 20
 
     def __init__(self, settings: Settings, table: Table, job: Job, connect: bool = False) -> None:
-        self.settings, self.table, self.job = settings, table, job
-        self.endpoint = Endpoint(settings)
-        self.budget = current_budget()
-        server = self.transport.server() if connect else self.endpoint.server  # checks the key
-        if settings.reply_format == "auto" and settings.style != "paper":
-            settings = replace(settings, reply_format=server.reply_format)
-        count = token_counter(may_download=connect and self.endpoint.is_openai_itself)
-        self.planner = Planner(settings, table, job, server, count)
-        self.shareable = self.planner.examples.shareable  # the real rows that may be sent
+        super().__init__(settings, job, connect)
+        self.table, self.columns = table, [*table.schema.names, table.schema.label.name]
+        self.planner = Planner(self.settings, table, job, self.server, self.count)
+        self.shareable = self.planner.examples.shareable
         self._ranking: np.ndarray | None = None
         self._written: list[np.ndarray] = []  # rows that the server wrote, of a private table
-
-    @cached_property
-    def transport(self) -> Transport:
-        return Transport(self.settings, self.endpoint, self.budget)
 
     def generate(self, label: int, n: int, seed: int) -> Answer:
         n = self.planner.worthwhile(label, n)
@@ -99,32 +76,9 @@ class ChatModel:
         return Answer(self.table.schema.cells(scores, rows.index), usage=usage)
 
     def ask(self, question: Question, seed: int) -> list[Exchange]:
-        rng = np.random.default_rng(seed)
         if self.planner.notation.private:
             question = replace(question, rows=self._concealed(question.rows))
-        return self.converse(self.planner.plan(question, rng), rng)
-
-    def converse(self, prompts: Iterable[Prompt], rng: np.random.Generator) -> list[Exchange]:
-        """Send prompts, and then smaller ones for those that the server finds too large."""
-        parsed: dict[Prompt, Parsed] = {}
-
-        def parse(prompt: Prompt, reply: Reply) -> None:
-            parsed[prompt] = self._parse(prompt, reply)
-
-        try:
-            replies = self.transport.send(prompts, self.planner.count, parse, self.job.progress)
-        except TooLargeError as error:
-            raise BackendError(f"{self.endpoint.host} takes less than assumed. {error}") from None
-        again = self.planner.learn(replies)
-        exchanges = [
-            Exchange(prompt, reply, parsed[prompt])
-            for prompt, reply in replies
-            if reply is not None and prompt not in again
-        ]
-        if again:  # ends, since the context shrinks each time, or once leaves room for reasoning
-            parts = (self.planner.plan(prompt.question, rng) for prompt in again)
-            exchanges += self.converse(chain.from_iterable(parts), rng)
-        return exchanges
+        return super().ask(question, seed)
 
     def frame(self, question: Question, exchanges: list[Exchange]) -> pd.DataFrame:
         """The cells, class probabilities, column scores or points that the replies gave."""
@@ -136,21 +90,6 @@ class ChatModel:
         parts = [parsed.frame(prompt.question, columns) for prompt, _, parsed in exchanges]
         empty = Parsed().frame(question, columns)
         return pd.concat(parts or [empty], ignore_index=question.is_open)
-
-    def _answer(self, question: Question, seed: int) -> Answer:
-        try:
-            exchanges = self.ask(question, seed)
-        except BackendError as error:
-            error.usage = self.transport.take_usage()
-            raise
-        lost = Counter[str]()
-        for prompt, reply, parsed in exchanges:
-            lost += parsed.lost(len(prompt.question), reply)
-        rows = self.frame(question, exchanges)
-        if any(exchange.prompt.question.focus for exchange in exchanges):
-            # The last rows may go unused, and must not all be of one part of the class.
-            rows = rows.sample(frac=1, random_state=seed, ignore_index=True)
-        return Answer(rows, lost, self.transport.take_usage())
 
     def _parse(self, prompt: Prompt, reply: Reply) -> Parsed:
         question, notation = prompt.question, self.planner.notation

@@ -12,13 +12,16 @@ from sklearn.base import clone
 
 from lito_icl.backend import Job
 from lito_icl.backend.budget import one_budget
+from lito_icl.backend.writing import corpora
 from lito_icl.incontext.backend import OpenAIBackend
+from lito_icl.incontext.conversation import Exchange
 from lito_icl.incontext.display import Rendered, Trial
 from lito_icl.incontext.estimate import sample_question
-from lito_icl.incontext.messages import TASKS, Prompt, Question
-from lito_icl.incontext.model import ChatModel, Exchange
+from lito_icl.incontext.messages import TASKS, TEXT_TASKS, Prompt, Question
+from lito_icl.incontext.model import ChatModel
 from lito_icl.incontext.settings import Overrides
 from lito_icl.incontext.teacher import as_effects
+from lito_icl.incontext.text.workbench import TextWorkbench
 from lito_icl.table import Table, Validator, learn_table
 from lito_icl.table.features import feature_encoder
 from lito_icl.table.inputs import as_frames
@@ -74,8 +77,10 @@ class Workbench:
 
         Parameters
         ----------
-        task : {"generate", "impute", "authenticate", "importance", "effects", "lesson"}
-            The last two are a teacher's: the columns' effects, and its rows.
+        task : {"generate", "impute", "authenticate", "importance", "effects", "lesson", \
+                "write", "tag"}
+            "effects" and "lesson" are a teacher's: the columns' effects, and its rows. The last
+            two write and authenticate a column of free text.
         label : default=None
             The class to draft. None is the smallest.
         n : int, default=None
@@ -83,8 +88,10 @@ class Workbench:
         templates : default=None
             In place of the backend's own.
         """
+        if task in TEXT_TASKS:
+            return self._texts(task).render(task, label, n, templates)
         model, _, prompt = self._plan(task, label, n, templates)
-        return _rendered(prompt, model)
+        return Rendered.of(prompt, model.planner.context)
 
     def send(
         self,
@@ -95,16 +102,15 @@ class Workbench:
         fresh: bool = False,
     ) -> Trial:
         """Send the prompt that `render` shows. `fresh` pays for a new draw, not a cached one."""
+        if task in TEXT_TASKS:
+            return self._texts(task).send(task, label, n, templates, fresh)
         model, question, prompt = self._plan(task, label, n, templates)
         if task == "authenticate" and not len(model.shareable):
             raise ValueError("With max_real_rows=0 there is no real row to ask about.")
         if fresh:
             prompt = replace(prompt, seed=secrets.randbits(31))
         exchanges = model.converse([prompt], np.random.default_rng(self.random_state))
-        rejected = [pair for exchange in exchanges for pair in exchange.parsed.rejected]
-        for _, reply, parsed in exchanges:
-            if not parsed.lines and not parsed.rejected:
-                rejected += [(reply.text, reason) for reason in parsed.lost(1, reply)]
+        invalid: list[tuple[str, str]] = []
         schema, answers = model.table.schema, model.frame(question, exchanges)
         if task == "importance":
             scores = answers.sum().sort_values(ascending=False, kind="stable")
@@ -121,16 +127,9 @@ class Workbench:
         else:
             valid, invalid = self._validate(exchanges, model.table)
             labels = np.full(len(valid), self._position(label))
-            rows, rejected = schema.decode(valid, labels=labels), rejected + invalid
+            rows = schema.decode(valid, labels=labels)
             rows = self._native.restore(rows) if self._native else rows
-        return Trial(
-            _rendered(exchanges[0].prompt, model),
-            "\n".join(exchange.reply.text for exchange in exchanges),
-            all(exchange.reply.cached for exchange in exchanges),
-            rows,
-            pd.DataFrame(rejected, columns=["text", "reason"]),
-            model.transport.take_usage(),
-        )
+        return Trial.of(exchanges, model, rows, invalid)
 
     @one_budget()
     def compare(
@@ -193,7 +192,10 @@ class Workbench:
     def _plan(
         self, task: str, label: Any, n: int | None, templates: Overrides
     ) -> tuple[ChatModel, Question, Prompt]:
-        task, position = find_name(task, (*TASKS, "lesson"), "task"), self._position(label)
+        task, position = (
+            find_name(task, (*TASKS, "lesson", *TEXT_TASKS), "task"),
+            self._position(label),
+        )
         if task in ("effects", "lesson"):
             job = Job({position: 1}, self.random_state, authenticates=False, teaches=True)
             teacher = self._backend(templates).teacher(self.table.in_features(), job)
@@ -209,6 +211,12 @@ class Workbench:
         prompts = model.planner.plan(question, np.random.default_rng(self.random_state))
         return model, question, next(prompts)
 
+    def _texts(self, task: str) -> TextWorkbench:
+        """For the last text column, whose rows hold all the others."""
+        if not (found := corpora(self.table)):
+            raise ValueError(f"The task {task!r} needs a column of kind 'text'.")
+        return TextWorkbench(found[-1], self.backend, Job({}, self.random_state))
+
     def _backend(self, variant: Overrides | OpenAIBackend) -> OpenAIBackend:
         if isinstance(variant, OpenAIBackend):
             return variant
@@ -217,6 +225,8 @@ class Workbench:
         )
 
     def _job(self, backend: OpenAIBackend, task: str, label: int, n: int) -> Job:
+        if not self.table.schema.columns:
+            raise ValueError(f"This table has only text, so its tasks are {TEXT_TASKS}.")
         step = self.step or -(-len(self.table.schema.columns) // 4)
         # Real rows are asked about in every task but the first, as when they are converted.
         imputes = task != "generate" and (task == "impute" or backend.max_real_rows != 0)
@@ -266,13 +276,6 @@ def _predict(model: ChatModel, rows: pd.DataFrame, seed: int) -> tuple[list[Exch
     probabilities = model.frame(question, exchanges).reindex(rows.index).to_numpy()
     ranked = np.sort(probabilities, axis=1)
     return exchanges, np.where(ranked[:, -1] > ranked[:, -2], probabilities.argmax(axis=1), -1)
-
-
-def _rendered(prompt: Prompt, model: ChatModel) -> Rendered:
-    return Rendered(
-        prompt.question.task, prompt.text, len(prompt.question), prompt.examples, prompt.tokens,
-        prompt.prefix_tokens, prompt.max_reply_tokens, model.planner.context, prompt.reply_schema,
-    )  # fmt: skip
 
 
 def _checked(n: int) -> int:

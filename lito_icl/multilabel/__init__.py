@@ -15,6 +15,7 @@ from lito_icl.multilabel.mlsol import MLSOL
 from lito_icl.multilabel.oversampling import MLSMOTE, PerLabelSMOTE
 from lito_icl.multilabel.plots import plot_label_counts, plot_tsne
 from lito_icl.multilabel.undersampling import MLTL, MLeNN
+from lito_icl.multilabel.writing import TextSampler
 
 __all__ = [
     "MLSMOTE",
@@ -23,6 +24,7 @@ __all__ = [
     "MLeNN",
     "MultiViewClassifier",
     "PerLabelSMOTE",
+    "TextSampler",
     "cardinality",
     "cvir",
     "imbalance_summary",

@@ -15,7 +15,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_random_state
@@ -29,16 +29,18 @@ from lito_icl.multilabel.inputs import (
     check_count,
     check_labels,
     check_same_labels,
+    check_targets,
     check_texts,
-    column_names,
 )
 from lito_icl.multilabel.network import MultiViewNetwork
 from lito_icl.multilabel.oversampling import MLSMOTE, minority_bags
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.saving import load, save
-from lito_icl.multilabel.training import Training, embed, predict, resample
+from lito_icl.multilabel.training import Labelled, Training, embed, predict, resample
 from lito_icl.multilabel.validation import tune_thresholds, validation_mask
+from lito_icl.multilabel.writing import TextSampler
 from lito_icl.progress import progress_bar
+from lito_icl.table.signature import signed_texts
 
 # Prediction stores this many texts' states at a time.
 TEXTS_PER_PASS = 512
@@ -46,18 +48,20 @@ TEXTS_PER_PASS = 512
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MultiViewClassifier(ClassifierMixin, BaseEstimator):
-    """Multi-label text classifier over two views of DistilBERT (Abobor and Josyula, 2024).
+    """Text classifier over two views of DistilBERT (Abobor and Josyula, 2024).
 
     One view is the first token after the last block, which is trained. The other is the mean of
     the frozen block before it, and is what a sampler resamples. One linear head reads both.
+    A text may have any number of labels, or exactly one.
 
     Parameters
     ----------
-    sampler : "auto", PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL or None, default="auto"
+    sampler : "auto", TextSampler, PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL or None
         Resamples the training rows. "auto" is MLSMOTE, if a minority label has two such rows.
-        An oversampler always runs with `step="row"`.
+        TextSampler writes new texts. The others work on embeddings, with `step="row"`.
     weighted_loss : bool, default=False
         Weigh each label's positive rows by the square root of negatives over positives.
+        With single labels, give every class the same weight in all.
     model : str or path, default="distilbert/distilbert-base-uncased"
         A DistilBERT on the Hugging Face hub or in a folder.
     epochs : int, default=5
@@ -80,9 +84,9 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     labels_ : ndarray
-        The label names, or column numbers if `Y` was not a frame.
-    thresholds_ : ndarray
-        Per label, the probability above which `predict` sets it.
+        The label names, or column numbers if `Y` was not a frame. With single labels, the classes.
+    thresholds_ : ndarray or None
+        Per label, the probability above which `predict` sets it. None with single labels.
     history_ : DataFrame
         Training loss and validation macro average precision per epoch.
     validation_rows_ : ndarray
@@ -92,7 +96,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         It is not saved.
     """
 
-    sampler: MultiLabelSampler | Literal["auto"] | None = "auto"
+    sampler: MultiLabelSampler | TextSampler | Literal["auto"] | None = "auto"
     weighted_loss: bool = False
     model: str | Path = "distilbert/distilbert-base-uncased"
     epochs: int = 5
@@ -105,25 +109,32 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
     random_state: Any = 0
 
     def fit(self, X: Any, Y: Any) -> Self:
-        """Train on the texts `X` and their 0/1 label columns `Y`."""
+        """Train on the texts `X` and their 0/1 label columns `Y`, or one label for each."""
         self._check_settings()
-        texts = check_texts(X)
-        labels = check_labels(Y, len(texts))
+        texts = np.array(check_texts(X), object)
+        labels, names, exclusive = check_targets(Y, len(texts))
         encoder = self._load_encoder()
-        tokens = np.array(encoder.tokenise(texts), dtype=object)
+        tokens = np.array(encoder.tokenise(texts.tolist()), dtype=object)
         rng = check_random_state(self.random_state)
-        held = validation_mask(labels, pd.factorize(tokens)[0], self.validation_fraction, rng)
+        # Texts that a sampler wrote beforehand are trained on, and never held out.
+        real, held = ~signed_texts(pd.DataFrame(texts), labels), np.zeros(len(texts), bool)
+        groups = pd.factorize(tokens[real])[0]
+        held[real] = validation_mask(labels[real], groups, self.validation_fraction, rng)
         if not labels[held].any():
             raise ValueError(
                 f"There are too few distinct labelled texts to hold {self.validation_fraction:.0%} "
                 "of any label out for validation. Add texts or raise validation_fraction."
             )
+        validation = Labelled(tokens[held].tolist(), labels[held])
+        training = Labelled(tokens[~held].tolist(), labels[~held])
+        if isinstance(self.sampler, TextSampler):  # which sees no held-out text
+            self.sampler_: Any = clone(self.sampler)
+            new, tags = _written(self.sampler_, texts[~held], labels[~held], names, exclusive)
+            training = Labelled(training.texts + encoder.tokenise(new), tags)
         with self._open_store(encoder) as store:
-            store.add(tokens.tolist(), self.progress)
-            self._train(store, tokens, labels, held, seed=rng.randint(2**31 - 1))
-        self.encoder_ = encoder
-        self.labels_ = column_names(Y).to_numpy()
-        self.validation_rows_ = np.flatnonzero(held)
+            store.add(training.texts + validation.texts, self.progress)
+            self._train(store, training, validation, exclusive, seed=rng.randint(2**31 - 1))
+        self.encoder_, self.labels_, self.validation_rows_ = encoder, names, np.flatnonzero(held)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -134,12 +145,17 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def predict(self, X: Any) -> np.ndarray:
-        """1 where a label's probability is above its threshold, otherwise 0."""
-        return (self.predict_proba(X) > self.thresholds_).astype(int)
+        """1 where a label's probability is above its threshold, or else the likeliest class."""
+        probabilities = self.predict_proba(X)
+        if self.thresholds_ is None:
+            return self.labels_[probabilities.argmax(axis=1)]
+        return (probabilities > self.thresholds_).astype(int)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Macro F1 over the labels that occur in `y` or are predicted."""
         check_is_fitted(self)
+        if self.thresholds_ is None:
+            return float(f1_score(y, self.predict(X), average="macro", sample_weight=sample_weight))
         truth = check_labels(y, len(check_texts(X)))
         check_same_labels(y, self.labels_.tolist(), "y")
         pairs = zip(truth.T, self.predict(X).T, strict=True)
@@ -164,24 +180,24 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        """The label column numbers, as scikit-learn's scorers expect."""
+        """The classes, or the label column numbers, as scikit-learn's scorers expect."""
         check_is_fitted(self)
-        return np.arange(len(self.labels_))
+        return self.labels_ if self.thresholds_ is None else np.arange(len(self.labels_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.classifier_tags.multi_label = True
-        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        tags.target_tags.multi_output = True
         return tags
 
     def _check_settings(self) -> None:
-        if isinstance(self.sampler, MultiLabelSampler):
+        if isinstance(self.sampler, MultiLabelSampler | TextSampler):
             self.sampler._check_settings()
         elif self.sampler not in ("auto", None):
             raise ValueError(
-                "sampler must be 'auto', None or one of PerLabelSMOTE(), MLSMOTE(), MLSOL(), "
-                f"MLeNN() and MLTL(), not {self.sampler!r}."
+                "sampler must be 'auto', None or one of TextSampler(backend), PerLabelSMOTE(), "
+                f"MLSMOTE(), MLSOL(), MLeNN() and MLTL(), not {self.sampler!r}."
             )
         check_count("epochs", self.epochs)
         if self.batch_size != "auto":
@@ -191,7 +207,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     def _sampler_for(self, labels: np.ndarray) -> MultiLabelSampler | None:
         if self.sampler != "auto":
-            return self.sampler
+            return self.sampler if isinstance(self.sampler, MultiLabelSampler) else None
         return MLSMOTE(random_state=self.random_state) if minority_bags(labels) else None
 
     def _load_encoder(self) -> FrozenEncoder:
@@ -202,31 +218,32 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         return closing(StateStore(encoder, pick_device(self.device), self.cache_dir))
 
     def _train(
-        self,
-        store: StateStore,
-        tokens: np.ndarray,
-        labels: np.ndarray,
-        held: np.ndarray,
-        seed: int,
+        self, store: StateStore, given: "Labelled", held: "Labelled", exclusive: bool, seed: int
     ) -> None:
-        texts = tokens[~held].tolist()
+        texts, labels = given
         embeddings = embed(store, texts)
         scaler = StandardScaler(copy=False).fit(embeddings)
-        sampler = self._sampler_for(labels[~held])
-        sampler, rows = resample(sampler, texts, scaler.transform(embeddings), labels[~held])
-        odds = (rows.labels.sum(axis=0) + 0.5) / ((~rows.labels).sum(axis=0) + 0.5)
-        weights = odds**-0.5 if self.weighted_loss else np.ones_like(odds)
+        sampler = self._sampler_for(labels)
+        sampler, rows = resample(sampler, texts, scaler.transform(embeddings), labels)
+        odds = rows.labels.sum(axis=0) + 0.5
+        if exclusive:
+            weights = odds.mean() / odds
+        else:
+            odds /= (~rows.labels).sum(axis=0) + 0.5
+            weights = odds**-0.5
+        weights = weights if self.weighted_loss else np.ones_like(odds)
         automatic_size = min(max(len(texts) // 32, 8), 64)
         batch_size = automatic_size if self.batch_size == "auto" else int(self.batch_size)
         with seeded(seed, store.device):
-            network = MultiViewNetwork(store.encoder, labels.shape[1]).to(store.device)
+            network = MultiViewNetwork(store.encoder, labels.shape[1], exclusive).to(store.device)
             network.start_from(scaler.mean_, scaler.scale_, np.log(odds * weights))
-            training = Training(network, store, rows, tokens[held].tolist(), labels[held], weights)
-            history, scores = training.run(
+            history, scores = Training(network, store, rows, held, weights).run(
                 self.epochs, batch_size, self.learning_rate, self.progress
             )
-        self.network_, self.sampler_, self.history_ = network, sampler, history
-        self.thresholds_ = tune_thresholds(labels[held], scores)
+        self.network_, self.history_ = network, history
+        self.thresholds_ = None if exclusive else tune_thresholds(held.labels, scores)
+        if not isinstance(self.sampler, TextSampler):
+            self.sampler_ = sampler
 
     def _in_passes(
         self,
@@ -246,3 +263,12 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
                     results.update(zip(part, function(store, part), strict=True))
                 bar.update(len(part))
         return np.stack([results[text] for text in tokens])
+
+
+def _written(
+    sampler: TextSampler, texts: np.ndarray, labels: np.ndarray, names: np.ndarray, exclusive: bool
+) -> tuple[list[str], np.ndarray]:
+    """The new texts, and the label matrix of the real and the new ones."""
+    targets = names[labels.argmax(axis=1)] if exclusive else pd.DataFrame(labels, columns=names)
+    everything, targets = sampler.fit_resample(texts, targets)
+    return everything[len(texts) :].tolist(), check_targets(targets, len(everything))[0]

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from scipy import sparse
 from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
 
 from lito_icl.table.native import to_pandas
 
@@ -43,6 +44,27 @@ def check_labels(Y: Any, n_rows: int | None = None) -> np.ndarray:
     if not labels.any():
         raise ValueError("Y is all zeros: no row carries a label.")
     return labels
+
+
+def check_targets(Y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, bool]:
+    """A label matrix or one label for each row, as a matrix, its names and whether it was one."""
+    column = to_pandas(Y)[0]
+    if isinstance(column, list | tuple) and all(np.ndim(label) == 0 for label in column):
+        column = pd.Series(column)
+    if getattr(column, "ndim", 2) != 1:
+        return check_labels(Y, n_rows), column_names(Y).to_numpy(), False
+    if len(column) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(column)}.")
+    values = np.asarray(column)
+    if (missing := pd.isna(values)).any():
+        raise ValueError(f"Row {missing.argmax()} of y has no label. Drop such rows.")
+    if any(isinstance(label, list | tuple | set | np.ndarray) for label in values):
+        raise ValueError("y holds lists of labels. MultiLabelBinarizer makes a matrix of them.")
+    check_classification_targets(values)
+    classes, positions = np.unique(values, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y needs at least two classes, but has only {classes.tolist()}.")
+    return positions[:, None] == np.arange(len(classes)), classes, True
 
 
 def check_same_labels(Y: Any, expected: list[Any], name: str) -> None:

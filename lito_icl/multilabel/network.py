@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, layer_norm
 
 from lito_icl.multilabel.encoder import FrozenEncoder
 
@@ -46,14 +46,14 @@ def mean_of_tokens(states: Tensor, mask: Tensor) -> Tensor:
 
 
 class MultiViewNetwork(nn.Module):
-    """From the frozen blocks' states to one logit per label."""
+    """From the frozen blocks' states to one logit per label. `exclusive` labels compete."""
 
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, encoder: FrozenEncoder, n_labels: int) -> None:
+    def __init__(self, encoder: FrozenEncoder, n_labels: int, exclusive: bool = False) -> None:
         super().__init__()
-        width = encoder.width
+        self.exclusive, width = exclusive, encoder.width
         self.block = copy.deepcopy(encoder.last_block)
         self.dropout = nn.Dropout(HEAD_DROPOUT)
         self.head = nn.Linear(2 * width, n_labels)
@@ -76,3 +76,12 @@ class MultiViewNetwork(nn.Module):
 
     def forward(self, views: Tensor) -> Tensor:
         return self.head(self.dropout(views))
+
+    def probabilities(self, states: Tensor, mask: Tensor) -> Tensor:
+        logits = self(self.views(states, mask))
+        return logits.softmax(dim=1) if self.exclusive else logits.sigmoid()
+
+    def loss(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        if self.exclusive:
+            return cross_entropy(logits, targets, weights)
+        return binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)

@@ -65,7 +65,7 @@ class MultiLabelSampler(BaseEstimator, ABC):
             }
         )
         self.summary_ = imbalance_summary(labels, np.vstack([labels[kept], new.labels]))
-        return _stack(X, kept, new.features), _stack(Y, kept, new.labels)
+        return stack(X, kept, new.features), stack(Y, kept, new.labels)
 
     def fit(self, X: Any, Y: Any) -> Self:
         """Set the attributes as `fit_resample` does, without returning the rows."""
@@ -80,11 +80,11 @@ class MultiLabelSampler(BaseEstimator, ABC):
         """The positions of the rows to keep, and the rows to add."""
 
 
-def _stack(original: Any, kept: np.ndarray, new: Any) -> Any:
+def stack(original: Any, kept: np.ndarray, new: Any) -> Any:
     """The kept rows of `original` above the `new` ones, in its container and dtypes."""
     original, native = to_pandas(original)
     if native:
-        return native.restore(_stack(original, kept, new))
+        return native.restore(stack(original, kept, new))
     if isinstance(original, pd.DataFrame):
         new = new.toarray() if sparse.issparse(new) else new
         columns = {

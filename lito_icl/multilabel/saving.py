@@ -24,9 +24,10 @@ NOT_SAVED = ("sampler", "cache_dir", "device")
 
 
 def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
-    sampler = classifier.sampler
-    if isinstance(sampler, MultiLabelSampler):
-        sampler = [type(sampler).__name__, _parameters(sampler)]
+    # A TextSampler's backend stays behind: it names a server, and predicting does not need it.
+    sampler = classifier.sampler if classifier.sampler == "auto" else None
+    if isinstance(classifier.sampler, MultiLabelSampler):
+        sampler = [type(classifier.sampler).__name__, _parameters(classifier.sampler)]
     settings = {
         "parameters": _parameters(classifier) | {"model": classifier.encoder_.name},
         "sampler": sampler,
@@ -35,7 +36,9 @@ def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
         "history": classifier.history_.reset_index().to_dict("list"),
     }
     arrays = {name: value.cpu().numpy() for name, value in classifier.network_.state_dict().items()}
-    arrays |= {"thresholds": classifier.thresholds_, "validation_rows": classifier.validation_rows_}
+    arrays["validation_rows"] = classifier.validation_rows_
+    if classifier.thresholds_ is not None:
+        arrays["thresholds"] = classifier.thresholds_
     write_folder(folder, KIND, settings, arrays, overwrite)
 
 
@@ -54,11 +57,13 @@ def load(kind: type, folder: str | Path, overrides: dict[str, Any]) -> Any:
             "Pass the original as load(folder, model=...)."
         )
     classifier.encoder_ = encoder
-    classifier.labels_ = pd.Index(settings["labels"], dtype=object).to_numpy()
+    exclusive = "thresholds" not in arrays
+    # Classes are what `predict` returns, so numbers must stay numbers.
+    classifier.labels_ = pd.Index(settings["labels"], None if exclusive else object).to_numpy()
     classifier.history_ = pd.DataFrame(settings["history"]).set_index("epoch")
-    classifier.thresholds_ = arrays.pop("thresholds")
+    classifier.thresholds_ = arrays.pop("thresholds", None)
     classifier.validation_rows_ = arrays.pop("validation_rows")
-    classifier.network_ = MultiViewNetwork(encoder, len(classifier.labels_))
+    classifier.network_ = MultiViewNetwork(encoder, len(classifier.labels_), exclusive)
     classifier.network_.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
     return classifier
 

@@ -4,14 +4,13 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import clone
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lito_icl.backend.devices import autocast
 from lito_icl.multilabel.encoder import StateStore, Tokens, similar_length_batches
@@ -24,6 +23,11 @@ HEAD_LEARNING_RATE = 1e-3
 WARM_UP_SHARE = 0.1
 PATIENCE = 2
 TOKENS_PER_READ = 4096
+
+
+class Labelled(NamedTuple):
+    texts: list[Tokens]
+    labels: np.ndarray
 
 
 @dataclass
@@ -68,13 +72,12 @@ def resample(
 
 @dataclass
 class Training:
-    """One run. An epoch has the same number of updates whatever the sampler did."""
+    """One run. The texts set the updates in an epoch, whatever rows were made of them."""
 
     network: MultiViewNetwork
     store: StateStore
     rows: TrainingRows
-    validation_texts: Sequence[Tokens]
-    validation_labels: np.ndarray
+    validation: Labelled
     positive_weights: np.ndarray
 
     def run(
@@ -103,8 +106,8 @@ class Training:
                     total += loss.detach()
                     bar.update()
                 losses.append(total.item() / updates)
-                probabilities = predict(self.network, self.store, self.validation_texts)
-                scores.append(macro_average_precision(self.validation_labels, probabilities))
+                probabilities = predict(self.network, self.store, self.validation.texts)
+                scores.append(macro_average_precision(self.validation.labels, probabilities))
                 bar.set_postfix_str(f"validation average precision {scores[-1]:.3f}", refresh=False)
                 # A few validation rows are soon ranked perfectly; then the later epoch is better.
                 if scores[-1] == max(scores):
@@ -124,12 +127,12 @@ class Training:
             logits = self.network(self.rows.views(self.network, self.store, batch)).float()
         targets = torch.as_tensor(self.rows.labels[batch]).to(logits)
         weights = torch.as_tensor(self.positive_weights).to(logits)
-        return binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
+        return self.network.loss(logits, targets, weights)
 
 
 def predict(network: MultiViewNetwork, store: StateStore, texts: Sequence[Tokens]) -> np.ndarray:
     network.to(store.device).eval()
-    return _per_text(lambda *batch: network(network.views(*batch)).sigmoid(), store, texts)
+    return _per_text(network.probabilities, store, texts)
 
 
 def embed(store: StateStore, texts: Sequence[Tokens]) -> np.ndarray:

@@ -64,7 +64,7 @@ class Drafter:
         answer = self._ask(self.model.generate, self.label, n)
         drafted = max(n, len(answer.rows) + answer.lost.total())
         self.report.drafted += drafted
-        self._count_lost(answer.lost, drafted - len(answer.rows))
+        self.report.count_lost(answer.lost, drafted - len(answer.rows))
         return self._validate(answer.rows.reindex(columns=self.table.schema.names))
 
     def adopt(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +118,7 @@ class Drafter:
         drafts = Drafts(drafts.cells.sort_index(), drafts.provenance.sort_index())
         kept, copies = self.validator.admit(drafts.cells, most, repeats)
         if repeats:
-            self.report.repeats += copies.total()
+            self.report.repeats += 0 if self.table.schema.texts else copies.total()
         else:
             self.report.rejected += copies
         self.report.accepted += len(kept)
@@ -142,13 +142,8 @@ class Drafter:
             return rows
         answer = self._ask(method, rows, *arguments)
         answers = answer.to(rows)
-        self._count_lost(answer.lost, len(rows) - len(answers))
+        self.report.count_lost(answer.lost, len(rows) - len(answers))
         return answers
-
-    def _count_lost(self, reasons: Counter[str], absent: int) -> None:
-        for reason, count in [*reasons.items(), ("unanswered", absent)]:
-            self.report.rejected += Counter({reason: int(min(count, absent))})
-            absent -= min(count, absent)
 
     def _validate(self, rows: pd.DataFrame, free: np.ndarray | None = None) -> pd.DataFrame:
         valid, rejected, repaired = self.validator.check(rows, self.rng, free)

@@ -13,10 +13,11 @@ STALLED = 0.02  # share of drafts that are new rows, below which rows may have t
 
 def fill_quota(strategy: Strategy, wanted: int) -> Iterator[Drafts]:
     """Yield accepted rows, `wanted` in all unless the model's patience runs out."""
-    drafter = strategy.drafter
-    patience, largest = drafter.model.patience, BATCH_CELLS // len(drafter.table.schema.columns)
+    drafter, schema = strategy.drafter, strategy.drafter.table.schema
+    patience, largest = strategy.patience, BATCH_CELLS // max(1, len(schema.columns))
     accepted = tried = 0
-    rate, repeats = 1.0, False
+    # A few cells beside a text are bound to repeat, and the text still makes the row a new one.
+    rate, repeats = 1.0, bool(schema.texts) and drafter.validator.has_few_distinct_rows(wanted)
     while accepted < wanted and (allowance := patience * (accepted + HEAD_START) - tried) > 0:
         short = wanted - accepted
         # A small surplus saves a tail of tiny batches.

@@ -43,6 +43,12 @@ class Report:
     def cost(self) -> float:
         return self.usage.cost
 
+    def count_lost(self, reasons: Counter[str], absent: int) -> None:
+        """Reject the drafts that an answer lacks, for the model's reasons as far as they go."""
+        for reason, count in [*reasons.items(), ("unanswered", absent)]:
+            self.rejected += Counter({reason: int(min(count, absent))})
+            absent -= min(count, absent)
+
     def authenticator_guesses(self, classes: int) -> bool:
         """Whether its mean accuracy by class is within a standard error of chance, or below."""
         if self.controls.total() < FEWEST_CONTROLS or len(self.controls) < 2:

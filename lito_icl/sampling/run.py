@@ -13,6 +13,7 @@ from lito_icl.errors import BackendError, warn
 from lito_icl.progress import progress_bar
 from lito_icl.sampling.classifier_authenticator import ClassifierAuthenticator
 from lito_icl.sampling.drafter import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafter, Drafts
+from lito_icl.sampling.narration import Narrated, Scribe, with_texts
 from lito_icl.sampling.quota import fill_quota
 from lito_icl.sampling.report import Report
 from lito_icl.sampling.screening import Screening
@@ -21,9 +22,10 @@ from lito_icl.sampling.strategies import Strategy
 from lito_icl.sampling.strategies.fixed import Fixed
 from lito_icl.sampling.strategies.taught import Taught
 from lito_icl.sampling.teaching.lesson import Lesson
+from lito_icl.sampling.texts import NEAR_NEW, NEAR_REAL
 from lito_icl.table import Table, Validator
 from lito_icl.table.signature import signed_order
-from lito_icl.table.validation import COPIES_NEW, COPIES_REAL
+from lito_icl.table.validation import BREAKS_RULE, COPIES_NEW, COPIES_REAL
 
 MOST_ROWS, MOST_CELLS = 20_000_000, 500_000_000  # new ones in a call; a cell takes 8 bytes or more
 PROVENANCE = {
@@ -43,6 +45,8 @@ REMEDIES = {
     CONFIDENCE_FELL: AUTHENTICATION_REMEDY,
     COPIES_REAL: COPY_REMEDY,
     COPIES_NEW: COPY_REMEDY,
+    NEAR_REAL: COPY_REMEDY,
+    NEAR_NEW: COPY_REMEDY,
 }
 
 
@@ -59,6 +63,8 @@ class Run:
     """Its models are fitted when rows are first needed."""
 
     def __init__(self, table: Table, settings: Settings, wanted: dict[int, int], seed: int) -> None:
+        self.scribe = Scribe(table, settings) if table.schema.texts else None
+        settings = settings.for_cells() if self.scribe else settings
         self.table, self.settings = table, settings
         self.validator = Validator(table, settings.bounds, settings.rule)
         self.job = replace(settings.job(table, wanted, seed), bounds=tuple(self.validator.bounds))
@@ -73,7 +79,7 @@ class Run:
         estimates = [b.estimate(self.table, job) for b, job in backends if isinstance(b, Paid)]
         if isinstance(teacher := self.settings.teacher, Paid):
             estimates.insert(0, teacher.estimate(self.table.in_features(), self._teaching_job({})))
-        return estimates
+        return estimates + (self.scribe.estimate(self.job) if self.scribe else [])
 
     def table_for(self, part: str) -> Table:
         """What a part's backend learns from."""
@@ -105,13 +111,15 @@ class Run:
                     failure = self._explain(label, report)
                     break
         cells = _stack([drafts.cells for drafts in accepted], self.table.schema.names)
-        order = signed_order(self.table.schema, cells, cells.index.to_numpy(int))
+        texts = _stack([drafts.provenance for drafts in accepted], ["texts"])["texts"]
+        order = self._signed_order(cells, texts)
         if report.authenticator_guesses(len(self.table.class_counts)):
             warn(
                 "The authenticator did no better than chance, so passing it may say little about "
                 f"a draft. {report.describe_controls()} Describe the table, or try another model."
             )
         (X, y), shown = self._decode([cells.iloc[order]]), self._decode(rejected)
+        X = with_texts(self.table.schema, X, texts.iloc[order])
         self.issued += len(X)
         provenance = _stack([drafts.provenance for drafts in accepted], list(PROVENANCE))
         provenance["teacher"] = provenance["teacher"].notna()
@@ -138,6 +146,8 @@ class Run:
         """Fit what is not fitted yet; the authenticator first, since it may refuse the job."""
         table, models, start = self.table, self.models, time.perf_counter()
         job, classifier = replace(self.job, wanted=wanted), self.settings.authenticate
+        if self.scribe:
+            self.scribe.fit(replace(job, wanted=dict.fromkeys(self.job.wanted, 0) | wanted))
         if hasattr(classifier, "predict") and "authenticator" not in models:
             models["authenticator"] = ClassifierAuthenticator(classifier, table, job.seed)
         for part, (backend, its_job) in self.settings.backends(job).items():
@@ -170,10 +180,11 @@ class Run:
         )
 
     def _strategy(self, drafter: Drafter, fixed: dict[int, float]) -> Strategy:
-        if fixed:
-            return Fixed(drafter, fixed)
-        strategy = self.settings.strategy
-        return Taught(drafter, strategy, self.lesson) if self.lesson else strategy(drafter)
+        kind = self.settings.strategy
+        if self.lesson and not fixed:
+            return Taught(drafter, kind, self.lesson)
+        strategy = Fixed(drafter, fixed) if fixed else kind(drafter)
+        return Narrated(strategy, self.scribe) if self.scribe else strategy
 
     @property
     def _authenticator(self) -> Any:
@@ -181,8 +192,15 @@ class Run:
 
     def _drafter(self, label: int, report: Report) -> Drafter:
         rng = np.random.default_rng([self.job.seed, self.draws, label])
-        models = self.models["model"], self._authenticator, self._screening
+        model: Any = self.models.get("model")  # a table that has only text needs none
+        models = model, self._authenticator, self._screening
         return Drafter(self.table, self.job, *models, self.validator, label, rng, report)
+
+    def _signed_order(self, cells: pd.DataFrame, texts: pd.Series) -> np.ndarray:
+        schema = self.table.schema
+        dropped = {c.name for c in schema.unmodelled if c not in schema.texts}  # as users do
+        rows = with_texts(schema, schema.decode(cells), texts).rename(columns=str)
+        return signed_order(rows.drop(columns=dropped), cells.index.to_numpy(int))
 
     def _decode(self, parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
         schema = self.table.schema
@@ -192,7 +210,7 @@ class Run:
 
     def _explain(self, label: int, report: Report) -> str:
         commonest = report.rejected.most_common(1)[0][0]
-        limited = self.validator.bounds or self.validator.rule
+        limited = self.validator.bounds or commonest == BREAKS_RULE or self.validator.rule
         remedy = "Loosen the bounds or the rule." if limited else "Try a stronger model."
         return (
             f"Gave up on class {self.table.schema.label.levels[label]!r}: almost no draft is "

@@ -37,6 +37,7 @@ def save_run(
         "counters": {"draws": run.draws, "issued": run.issued},
         "admitted": np.array(sorted(run.validator.admitted), np.uint64),
         "fitted": fitted,
+        "texts": run.scribe and run.scribe.kept,
         "teaching": run.lesson and run.lesson.teaching,
     }
     saved = _encode_params(params, backends, arrays)
@@ -81,7 +82,9 @@ class Saved:
         run.validator.admitted = set(self._state["admitted"].tolist())
         if teaching := self._state.get("teaching"):
             run.lesson = Lesson(run.table, teaching)
-        for part, (backend, _) in settings.backends(run.job).items():
+        if run.scribe:
+            run.scribe.kept = self._state["texts"]
+        for part, (backend, _) in run.settings.backends(run.job).items():
             kind, stored = self._models.get(STORED_PARTS[part], (None, None))
             # Another kind of backend is fitted when it is needed.
             if type(backend).__name__ == kind and isinstance(backend, Restoring):

@@ -198,6 +198,7 @@ _KINDS = {
     "TextDates": _by_fields(dates.TextDates),
     "Identifier": _by_fields(unmodelled.Identifier),
     "Borrowed": _by_fields(unmodelled.Borrowed),
+    "Text": _by_fields(unmodelled.Text),
     "Copy": _by_fields(unmodelled.Copy),
     "Fixes": _by_fields(relations.Implies),
     "Determines": _by_fields(relations.Determines),

@@ -71,9 +71,9 @@ def names_rows(name: str, distinct: pd.Series, rows: int) -> bool:
     words = sample.str.count(r"\S*[^\W\d]\S*") + sample.str.count("[\u3040-\u9fff]") / 2
     if words.median() >= PROSE_WORDS:
         raise KindError(
-            f"{name!r} is free text: nearly every row has its own. Drop the column, turn it into "
-            "features, or set its kind to 'ignore' (new rows borrow real texts), 'identifier' "
-            "or 'category'."
+            f"{name!r} is free text: nearly every row has its own. Set its kind to 'text' to have "
+            "it written, by the API backend or by the local backend's text encoding. Otherwise "
+            "drop it, or set its kind to 'ignore' (new rows borrow real texts) or 'identifier'."
         )
     return True
 

@@ -19,7 +19,7 @@ from lito_icl.table.spelling.dates import digit_dates
 from lito_icl.table.spelling.texts import MOSTLY, folded, is_blank, text_form
 from lito_icl.table.unmodelled import Borrowed, Identifier
 
-KINDS = ("number", "date", "category", "identifier", "group", "ignore")
+KINDS = ("number", "date", "category", "text", "identifier", "group", "ignore")
 MAX_CELL_LENGTH = 10_000
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -59,7 +59,7 @@ class _Tally:
 def infer_column(
     name: str, values: pd.Series, kind: str | None, labels: np.ndarray | None = None
 ) -> Inferred:
-    """`kind` is one of `KINDS` but "ignore", one with a spelling as for `text_form`, or None."""
+    """`kind` is one of `KINDS` but "text" and "ignore", one with a spelling, or None."""
     if kind is not None and kind not in KINDS and not str(kind).startswith(("date:", "number:")):
         raise ValueError(f"The kind of {name!r} must be one of {KINDS}, not {kind!r}.")
     tally = _Tally.of(name, values)

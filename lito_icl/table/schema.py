@@ -19,7 +19,7 @@ from lito_icl.table.logic.learning import learn_logic
 from lito_icl.table.logic.repair import Relation
 from lito_icl.table.logic.sentences import describe_derived, describe_relation
 from lito_icl.table.offsets import Offsets, mixed_offsets
-from lito_icl.table.unmodelled import Borrowed, Copy, Identifier, ignored
+from lito_icl.table.unmodelled import Borrowed, Copy, Identifier, Text, free_text, ignored
 
 MAX_COLUMNS = 2000
 
@@ -30,7 +30,7 @@ class Schema:
 
     header: tuple[Hashable, ...]
     features: tuple[Column, ...]  # the table's own columns that a model writes or a formula gives
-    unmodelled: tuple[Identifier | Borrowed, ...]
+    unmodelled: tuple[Identifier | Borrowed | Text, ...]
     label: Category  # named unlike any column
     relations: tuple[Relation, ...] = ()  # among the features
     copies: tuple[Copy, ...] = ()
@@ -56,6 +56,10 @@ class Schema:
         """The columns that say which rows belong together."""
         return [c.name for c in self.unmodelled if isinstance(c, Identifier) and c.kind == "group"]
 
+    @property
+    def texts(self) -> list[Text]:
+        return [column for column in self.unmodelled if isinstance(column, Text)]
+
     def cells(self, values: np.ndarray, index: Any = None) -> pd.DataFrame:
         """An array of cells as a frame."""
         return pd.DataFrame(
@@ -67,6 +71,7 @@ class Schema:
         by_name = X.set_axis([str(label) for label in X.columns], axis="columns")
         by_name = by_name.assign(**{o.name: o.read(by_name[o.column.name]) for o in self.offsets})
         features = np.array([c.encode(by_name[c.name]) for c in self.features]).T
+        features = features.reshape(len(X), len(self.features))
         return self.cells(self.coordinates.contract(features))
 
     def with_derived(self, cells: pd.DataFrame) -> pd.DataFrame:
@@ -182,13 +187,18 @@ def learn_table(
     label, label_cells = category(_label_name(y, names), y)
     labels = label_cells.astype(int)
     columns: list[Column] = []
-    unmodelled: list[Identifier | Borrowed] = []
+    unmodelled: list[Identifier | Borrowed | Text] = []
     growing: list[str] = []
     cells = np.empty(X.shape, order="F")
     for name, (_, values) in zip(names, X.items(), strict=True):
         kind = given.get(name)
         if kind == "ignore":
             unmodelled.append(ignored(name, values, labels))
+            continue
+        if kind == "text":
+            unmodelled.append(text := free_text(name, values))
+            check_text(repr(name), text.texts)
+            growing += [name] * (text.dtype != values.dtype)
             continue
         column, column_cells = infer_column(name, values, kind, labels)
         if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype != column.dtype:
@@ -198,7 +208,7 @@ def learn_table(
             columns.append(column)
         else:
             unmodelled.append(column)
-    if not columns:
+    if not columns and "text" not in given.values():
         raise ValueError("X has nothing to model: every column is constant, ignored or an id.")
     if ids := {
         c.name: c.kind for c in unmodelled if isinstance(c, Identifier) and c.name not in given
@@ -262,7 +272,7 @@ def _label_name(y: pd.Series, taken: list[str]) -> str:
     return name
 
 
-def _describe(column: Column | Identifier | Borrowed | Copy) -> tuple[str, str, bool | None]:
+def _describe(column: Column | Identifier | Borrowed | Text | Copy) -> tuple[str, str, bool | None]:
     match column:
         case Category():
             more = ", ..." if len(column.texts) > 5 else ""
@@ -275,5 +285,7 @@ def _describe(column: Column | Identifier | Borrowed | Copy) -> tuple[str, str, 
             return "copy", f"follows {column.source}", column.column.has_missing
         case Identifier():
             return column.kind, "fresh values", None
+        case Text():
+            return column.kind, "written to fit the row", not all(column.texts)
         case _:
             return "constant" if len(column.values) == 1 else "ignore", "real values", None

@@ -13,7 +13,6 @@ import pandas as pd
 from scipy.special import gammaln
 
 from lito_icl.table.columns import FEW_VALUES
-from lito_icl.table.schema import Schema
 from lito_icl.table.spelling.texts import is_blank
 
 MARKER = "lito_synthetic"  # the column that says it outright
@@ -22,16 +21,14 @@ OVERREACH = 4  # a row or two before a run's own may fit its keys by chance
 SEED = 0x6C69746F  # users' files depend on it
 
 
-def signed_order(schema: Schema, cells: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+def signed_order(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
     """The order in which to hand out new rows, which come in one block for each class."""
-    order = np.arange(len(cells))
-    if not len(cells):
+    order = np.arange(len(rows))
+    if not len(rows):
         return order
-    unmodelled = {column.name for column in schema.unmodelled}  # users drop those
-    rows = schema.decode(cells.head(1000))
-    suitability = {n: _suitability(v) for n, v in rows.items() if str(n) not in unmodelled}
-    ranks = _ranks(schema.decode(cells)[max(suitability, key=suitability.__getitem__)])
-    keys = _keys(len(cells))[::-1]
+    suitability = {name: _suitability(values) for name, values in rows.head(1000).items()}
+    ranks = _ranks(rows[max(suitability, key=suitability.__getitem__)])
+    keys = _keys(len(rows))[::-1]
     for label in np.unique(labels):
         block = np.flatnonzero(labels == label)
         order[block[keys[block].argsort()]] = block[ranks[block].argsort(kind="stable")]
@@ -41,6 +38,12 @@ def signed_order(schema: Schema, cells: pd.DataFrame, labels: np.ndarray) -> np.
 def new_rows(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     """A mask of the rows that an earlier run made, by the marker or else by their order."""
     return read_marks(X[MARKER], MARKER) if MARKER in X else signed_rows(X, y)
+
+
+def signed_texts(X: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+    """As `signed_rows`, with a label matrix. `TextSampler` signs all its texts as one class."""
+    classes = pd.Series(labels.argmax(axis=1))
+    return signed_rows(X, 0 * classes) | signed_rows(X, classes)
 
 
 def read_marks(marks: pd.Series, name: str) -> np.ndarray:

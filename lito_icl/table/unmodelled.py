@@ -1,7 +1,7 @@
 """Columns that no model sees, and how new rows are given values for them."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -78,6 +78,35 @@ def ignored(name: str, values: pd.Series, labels: np.ndarray) -> Borrowed:
     shuffled = pd.Series(labels).sample(frac=1, random_state=0)
     some = shuffled.groupby(shuffled).head(BORROWED_VALUES)
     return Borrowed(name, values.dtype, tuple(values.iloc[some.index]), tuple(some))
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """Free text. It is no cell: a writer fits it to a row once the row's cells are drawn."""
+
+    name: str
+    dtype: Any
+    texts: tuple[str, ...]  # of the real rows; a missing one is empty
+    blank: Any = ""
+    kind = "text"
+
+    def decode(self, texts: Sequence[str]) -> pd.Series:
+        return pd.Series([text or self.blank for text in texts], dtype=self.dtype)
+
+    def fill(self, n: int, issued: int, labels: np.ndarray | None) -> pd.Series:
+        return self.decode([""] * n)
+
+
+def free_text(name: str, values: pd.Series) -> Text:
+    dtype = values.dtype
+    dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    values = values.astype(object)
+    texts = tuple(values.where(values.notna(), ""))
+    if others := [text for text in texts if not isinstance(text, str)]:
+        raise ValueError(f"{name!r} cannot be of kind 'text': it holds {others[:3]}.")
+    if not any(map(str.strip, texts)):
+        raise ValueError(f"{name!r} cannot be of kind 'text': it is blank in every row.")
+    return Text(name, dtype, texts, next(iter(values[values.isna()]), ""))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from lito_icl.table.precision import on_grid, round_to
 from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]
+BREAKS_RULE = "breaks the rule"
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
 
 
@@ -130,8 +131,8 @@ class Validator:
             yield f"outside the bounds of {self.schema.features[i].name}", outside
         if self.rule is not None and valid.any():
             broken = np.zeros(len(cells), bool)
-            broken[valid] = ~_obeys(self.rule, self.schema.decode(self.schema.cells(cells[valid])))
-            yield "breaks the rule", broken
+            broken[valid] = ~obeys(self.rule, self.schema.decode(self.schema.cells(cells[valid])))
+            yield BREAKS_RULE, broken
 
     def _bound(self, name: Any, limits: Any) -> tuple[int, float, float]:
         found = find_name(name, map(str, self.schema.header), "bounds")
@@ -172,7 +173,7 @@ def _tidy(column: Number, cells: np.ndarray, free: np.ndarray, rng: np.random.Ge
         cells[off[least_changed]] = rounded[least_changed]
 
 
-def _obeys(rule: Rule, candidates: pd.DataFrame) -> np.ndarray:
+def obeys(rule: Rule, candidates: pd.DataFrame) -> np.ndarray:
     rows, verdicts = len(candidates), rule(candidates)
     if isinstance(verdicts, pd.Series):
         verdicts = verdicts.sort_index()  # the rule may have sorted or grouped the rows

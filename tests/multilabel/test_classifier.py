@@ -22,11 +22,21 @@ from transformers import (
     DistilBertTokenizer,
 )
 
-from lito_icl.multilabel import MLSMOTE, MLSOL, MLTL, MLeNN, MultiViewClassifier, PerLabelSMOTE
+from lito_icl import OpenAIBackend
+from lito_icl.multilabel import (
+    MLSMOTE,
+    MLSOL,
+    MLTL,
+    MLeNN,
+    MultiViewClassifier,
+    PerLabelSMOTE,
+    TextSampler,
+)
 from lito_icl.multilabel.encoder import FrozenEncoder
 from lito_icl.multilabel.network import first_token
 from lito_icl.multilabel.training import resample
 from lito_icl.multilabel.validation import tune_thresholds
+from tests.chat_server import ChatServer
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
 
@@ -349,3 +359,38 @@ def test_the_real_model_gives_the_views_that_transformers_does():
         assert np.allclose(first_token(model.network_.block, fifth, mask), sixth[:, 0], atol=1e-4)
     means = [states[real].mean(dim=0).numpy() for states, real in zip(fifth, mask, strict=True)]
     assert np.allclose(model.embed(texts), means, atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [np.array(["rest", "b", "c"]), np.array([7, 3, 5])])
+def test_single_labels_are_learnt_predicted_and_saved(make, tmp_path, classes):
+    texts, Y = make_texts(400)
+    y = classes[np.where(Y["c"], 2, Y["b"])]
+    model = make(epochs=5, learning_rate=3e-3, weighted_loss=True).fit(texts[:300], y[:300])
+    assert model.classes_.tolist() == sorted(classes) and model.score(texts[300:], y[300:]) > 0.6
+    assert np.allclose(model.predict_proba(texts[:5]).sum(axis=1), 1)
+    model.save(tmp_path / "saved")
+    loaded = MultiViewClassifier.load(tmp_path / "saved")
+    assert loaded.score(texts[300:], y[300:]) == model.score(texts[300:], y[300:])
+
+
+def test_written_texts_are_trained_on_and_no_held_out_text_is_sent(make, tmp_path):
+    texts, Y = make_texts(120)
+    with ChatServer() as server:
+        backend = OpenAIBackend(base_url=server.url, context_tokens=16_000)
+        model = make(sampler=TextSampler(backend, drafts=60)).fit(texts, Y)
+    held, sent = texts[model.validation_rows_], "".join(server.prompts)
+    assert any(f'"{text}"' in sent for text in texts) and not any(f'] "{t}"' in sent for t in held)
+    plain = make(sampler=None).fit(texts, Y)
+    assert (model.validation_rows_ == plain.validation_rows_).all()
+    assert model.predict_proba(texts)[:, 2].mean() > 1.5 * plain.predict_proba(texts)[:, 2].mean()
+    model.save(tmp_path / "saved")
+    assert server.url not in (tmp_path / "saved" / "lito.json").read_text()
+    loaded = MultiViewClassifier.load(tmp_path / "saved")
+    assert np.allclose(loaded.predict_proba(texts), model.predict_proba(texts))
+
+
+def test_texts_that_were_written_beforehand_are_never_held_out(make):
+    with ChatServer() as server:
+        sampler = TextSampler(OpenAIBackend(base_url=server.url, context_tokens=16_000), drafts=60)
+        texts, Y = sampler.fit_resample(*make_texts(120))
+    assert len(texts) > 150 and make().fit(texts, Y).validation_rows_.max() < 120

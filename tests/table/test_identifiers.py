@@ -137,7 +137,7 @@ def test_whole_numbers_that_differ_by_chance_are_measurements(rng, n):
 )
 def test_free_text_is_refused_with_ways_out(quick_lito, text):
     X, y = labelled({"review": [text.format(i) for i in range(ROWS)]})
-    with pytest.raises(ValueError, match=r"'review' is free text.*Drop.*'ignore'"):
+    with pytest.raises(ValueError, match=r"'review' is free text.*'text'.*drop.*'ignore'"):
         quick_lito().fit_resample(X, y)
     for kind in ("ignore", "category"):
         assert_occurs(new_rows(quick_lito(kinds={"review": kind}), X, y)["review"], X["review"])
@@ -162,7 +162,7 @@ def test_any_kind_can_be_set(rng):
     ("kinds", "message"),
     [
         ({"colur": "category"}, "Did you mean 'colour'"),
-        ({"colour": "text"}, "kind of 'colour' must be one of"),
+        ({"colour": "prose"}, "kind of 'colour' must be one of"),
         ({"colour": "number"}, "'colour' cannot be of kind 'number'.*'red'"),
         ({"colour": "date:%Y"}, "'colour' cannot be of kind"),
         ({"size": "date"}, "'size' cannot be of kind 'date'"),

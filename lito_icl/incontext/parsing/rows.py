@@ -35,7 +35,7 @@ class Parsed:
         disputed = set()
         for row, line in answers:
             first = self.lines.setdefault(row, line)
-            if not np.array_equal(first.values, line.values, equal_nan=True):
+            if first is not line and not pd.Index(first.values).equals(pd.Index(line.values)):
                 disputed.add(row)
         self.rejected += [(self.lines.pop(row).text, ANSWERED_TWICE) for row in sorted(disputed)]
 

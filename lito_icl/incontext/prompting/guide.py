@@ -121,29 +121,35 @@ class ReplySchemas:
 
     def for_question(self, question: Question, ids: list[str]) -> dict[str, Any] | None:
         if question.task == "generate":
-            row = _object(dict(zip(self._names, self._columns, strict=True)))
+            row = strict_object(dict(zip(self._names, self._columns, strict=True)))
             n = len(question)
-            return _object({"rows": {"type": "array", "items": row, "minItems": n, "maxItems": n}})
+            return strict_object(
+                {"rows": {"type": "array", "items": row, "minItems": n, "maxItems": n}}
+            )
         if question.task == "impute":
             rows = {
-                row_id: _object({self._names[i]: _reference(f"c{i}") for i in np.flatnonzero(mask)})
+                row_id: strict_object(
+                    {self._names[i]: _reference(f"c{i}") for i in np.flatnonzero(mask)}
+                )
                 for row_id, mask in zip(ids, question.mask, strict=True)
             }
             used = np.flatnonzero(question.mask.any(axis=0))
-            return _object(rows) | {"$defs": {f"c{i}": self._columns[i] for i in used}}
+            return strict_object(rows) | {"$defs": {f"c{i}": self._columns[i] for i in used}}
         if question.task == "effects":
             points = [
-                _object({"column": _choice([name]), "value": value, "effect": _reference("e")})
+                strict_object(
+                    {"column": _choice([name]), "value": value, "effect": _reference("e")}
+                )
                 for name, value in zip(self._names[:SCHEMA_EFFECTS], self._columns, strict=False)
             ]
             effects = {"type": "array", "items": {"anyOf": points}, "minItems": 1}
             effects["maxItems"] = expected_points(len(self._names))
-            return _object({"effects": effects}) | {"$defs": {"e": LOG_ODDS}}
+            return strict_object({"effects": effects}) | {"$defs": {"e": LOG_ODDS}}
         if question.task == "authenticate":
             chance = max(2, math.ceil(100 / len(self._classes)))  # 1 would be read as certainty
             percent = {"type": "integer", "minimum": chance, "maximum": 100}
-            prediction = _object({"class": _choice(self._classes), "confidence": percent})
-            return _object(dict.fromkeys(ids, _reference("v"))) | {"$defs": {"v": prediction}}
+            prediction = strict_object({"class": _choice(self._classes), "confidence": percent})
+            return strict_object(dict.fromkeys(ids, _reference("v"))) | {"$defs": {"v": prediction}}
         return None
 
 
@@ -172,7 +178,7 @@ def _column_schemas(table: Table, job: Job, notation: Notation) -> Iterator[dict
         yield {"anyOf": [schema, {"type": "null"}]} if column.has_missing else schema
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
+def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,

@@ -1,43 +1,31 @@
 """Packing a question into as few prompts as the context window allows."""
 
-import json
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from lito_icl.backend import Job
 from lito_icl.incontext.client.servers import Server
-from lito_icl.incontext.messages import Prompt, Question, Reply
+from lito_icl.incontext.messages import Prompt, Question
 from lito_icl.incontext.prompting.examples import Examples
 from lito_icl.incontext.prompting.focus import Focuses
 from lito_icl.incontext.prompting.guide import ReplySchemas, expected_points
 from lito_icl.incontext.prompting.notation import Notation
 from lito_icl.incontext.prompting.templates import Templates
+from lito_icl.incontext.prompting.window import Window
 from lito_icl.incontext.settings import Settings
 from lito_icl.table import Table
 
-MESSAGE_TOKENS = 8  # what a chat format wraps around one message
-REPLY_SLACK, PREAMBLE_TOKENS = 1.25, 48
-MOST_REPLY_TOKENS = 16_000
 DETAILS = 0.25  # the most of the context that summaries and relations may take
 WORTHWHILE = 1 / 3  # the least reply that is worth its prompt, as a share of it
 FOCUS = "x " * 40  # stands for any focus, when batches are sized
-SHRINK = 0.75
 PAPER_MAJORITY, PAPER_MINORITY, PAPER_SHOTS, PAPER_NEW_ROWS = 100, 17, 17, 40
 
 
-class TooLargeError(ValueError):
-    """Even the smallest prompt exceeds the context window."""
-
-
-class Planner:
-    """Prompts depend only on the question, the seed and what `learn` was told before."""
-
+class Planner(Window):
     def __init__(
         self,
         settings: Settings,
@@ -46,11 +34,9 @@ class Planner:
         server: Server,
         count: Callable[[str], int],
     ) -> None:
-        self.table, self.count = table, count
+        super().__init__(settings, server, count)
+        self.table = table
         self.notation = notation = Notation(table, private=settings.max_real_rows == 0)
-        self.context = settings.context_tokens or server.context_tokens
-        self.margin = server.margin  # the server's tokens for each that is counted here
-        self.reasoning_tokens = 0
         self._paper, self._most_rows = settings.style == "paper", settings.rows_per_request
         per_class = PAPER_MAJORITY if self._paper else settings.examples_per_class
         self.examples = Examples(table, job, notation, per_class, settings.max_real_rows)
@@ -61,7 +47,6 @@ class Planner:
         self._schemas = (
             ReplySchemas(table, job, notation) if settings.reply_format == "json" else None
         )
-        self._count_prefix = lru_cache(maxsize=256)(count)
         self._name_tokens = np.array([count(f",{name}") for name in notation.header])
         sample = np.array([row for rows in self.examples.texts for row in rows[:20]], object)
         if notation.private:  # they are only counted
@@ -120,34 +105,7 @@ class Planner:
             examples = self.examples.pick(counts, turn, hidden)
             return self._prompt(question.part(0, n), ids[:n], texts[:n], examples)
 
-        def fits(candidate: Prompt) -> bool:
-            brief = candidate.max_reply_tokens - self.reasoning_tokens <= MOST_REPLY_TOKENS
-            return candidate.size <= self.context and (brief or len(candidate.question) == 1)
-
-        if fits(full := prompt(self._per_class, len(question))):
-            return full
-        if not fits(least := prompt(1, 1)):
-            raise TooLargeError(self._explain(least))
-        # Further examples get half of the room that is left, and further rows the rest.
-        halfway = (least.size + self.context) / 2
-        examples = _largest(self._per_class, lambda k: prompt(k, 1).size <= halfway)
-        return prompt(examples, _largest(len(question), lambda n: fits(prompt(examples, n))))
-
-    def learn(self, exchanges: list[tuple[Prompt, Reply | None]]) -> list[Prompt]:
-        """Adapt to a whole round of replies, in any order. Returns the prompts to ask anew.
-
-        None stands for a prompt that the server found too large.
-        """
-        again = [prompt for prompt, reply in exchanges if reply is None]
-        answered = [(prompt, reply) for prompt, reply in exchanges if reply is not None]
-        if again:
-            self.context = int(SHRINK * min(prompt.size for prompt in again))
-        for prompt, reply in answered:
-            self.margin = max(self.margin, math.ceil(10 * reply.prompt_tokens / prompt.tokens) / 10)
-        if not self.reasoning_tokens and any(reply.reasoning_tokens for _, reply in answered):
-            self.reasoning_tokens = min(self.context // 4, MOST_REPLY_TOKENS)
-            again += [p for p, r in answered if r.needs_room(p)]
-        return again
+        return self._fullest(prompt, self._per_class, len(question))
 
     def _batches(self, question: Question, turn: int) -> list[Question]:
         """New rows are asked for in equal batches, each with its focus."""
@@ -175,23 +133,12 @@ class Planner:
     ) -> Prompt:
         rows = [{"id": row_id, "cells": row} for row_id, row in zip(ids, texts, strict=True)]
         roomy = self.margin * self._detail_tokens <= DETAILS * self.context
-        prefix, tail = self._templates.render(
-            question, examples, rows, roomy or self.notation.private
-        )
+        parts = self._templates.render(question, examples, rows, roomy or self.notation.private)
         schema = self._schemas.for_question(question, ids) if self._schemas else None
-        prefix_tokens = self._count_prefix(prefix)
-        text_tokens = prefix_tokens + self.count(tail) + MESSAGE_TOKENS
-        tokens = text_tokens + (self.count(json.dumps(schema)) if schema else 0)
-        expected = self._expected_reply(question)
-        longest = REPLY_SLACK * expected + PREAMBLE_TOKENS
-        if question.mask.any() and not schema:  # room to repeat the header
-            longest += self._name_tokens.sum()
-        max_reply = math.ceil(self.margin * longest) + self.reasoning_tokens
-        size = math.ceil(self.margin * tokens) + max_reply
-        return Prompt(
-            question, ids, prefix, tail, schema, sum(map(len, examples)), prefix_tokens,
-            text_tokens, tokens, math.ceil(expected), max_reply, size, self.reasoning_tokens,
-        )  # fmt: skip
+        # A reply may repeat the header.
+        header = self._name_tokens.sum() if question.mask.any() and not schema else 0
+        shown, expected = sum(map(len, examples)), self._expected_reply(question)
+        return self._sized(question, ids, parts, schema, shown, expected, header)
 
     def _example_counts(self, question: Question, per_class: int) -> list[int]:
         classes = len(self.examples.pools)
@@ -235,8 +182,3 @@ class Planner:
             f"{least.max_reply_tokens:,} for the reply. Raise context_tokens if the model has "
             f"more, or leave out some of the {len(costs):,} columns; the longest are {costliest}."
         )
-
-
-def _largest(most: int, holds: Callable[[int], bool]) -> int:
-    """The largest number up to `most` for which `holds`, which is true of 1."""
-    return 1 + bisect_left(range(2, most + 1), True, key=lambda n: not holds(n))

@@ -10,7 +10,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from lito_icl.backend import Job
-from lito_icl.incontext.messages import TASKS, Question
+from lito_icl.incontext.messages import TASKS, TEXT_TASKS, Question
 from lito_icl.incontext.prompting.guide import (
     describe_bounds,
     describe_domain,
@@ -24,15 +24,15 @@ from lito_icl.table import Table
 from lito_icl.table.logic.sentences import describe_derived
 from lito_icl.table.schema import find_name
 
-NAMES = (*TASKS, "table")
+NAMES = (*TASKS, *TEXT_TASKS, "table", "texts")
 END_OF_PREFIX = "\0end of prefix\0"
 FILE_NAME = re.compile(r".*\.jinja|[^\s{]+\.\w+")
 
 
-class Templates:
-    """The templates, with all that they are told about one table."""
+class Renderer:
+    """The templates, with the settings that all of them are told."""
 
-    def __init__(self, settings: Settings, table: Table, job: Job, notation: Notation) -> None:
+    def __init__(self, settings: Settings) -> None:
         packaged: jinja2.BaseLoader = jinja2.PackageLoader("lito_icl_prompts", "")
         if settings.style == "paper":
             paper = jinja2.PackageLoader("lito_icl_prompts", "paper")
@@ -45,11 +45,37 @@ class Templates:
             trim_blocks=True,
             auto_reload=False,
         )
-        schema = table.schema
+        self._variables = {
+            "persona": settings.persona,
+            "description": settings.description,
+            "json": settings.reply_format == "json",
+            "end_of_prefix": END_OF_PREFIX,
+        }
+
+    def render(self, task: str, variables: dict[str, Any]) -> tuple[str, str]:
+        """The prompt, split where the part that requests share ends."""
+        variables = self._variables | variables
+        try:
+            text = self._environment.get_template(f"{task}.jinja").render(variables)
+        except Exception as error:  # an expression in a template can raise anything
+            line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
+            raise ValueError(
+                f"The {task} template failed{line}: {error}. "
+                f"Its variables are {', '.join(sorted(variables))}."
+            ) from error
+        prefix, _, tail = text.strip().rpartition(END_OF_PREFIX)
+        return prefix.replace(END_OF_PREFIX, ""), tail
+
+
+class Templates:
+    """All that the templates are told about one table."""
+
+    def __init__(self, settings: Settings, table: Table, job: Job, notation: Notation) -> None:
+        self._renderer, schema = Renderer(settings), table.schema
         # Columns that are never sent may be described too.
         known = [*map(str, schema.header), schema.label.name]
-        notes = _by_name(settings.column_descriptions, known, "column_descriptions")
-        meanings = _by_name(settings.class_descriptions, schema.label.texts, "class_descriptions")
+        notes = by_name(settings.column_descriptions, known, "column_descriptions")
+        meanings = by_name(settings.class_descriptions, schema.label.texts, "class_descriptions")
         self._classes = [
             {"name": quote(text), "description": meanings.get(text), "share": percent(share)}
             for text, share in zip(
@@ -65,8 +91,6 @@ class Templates:
         # What a small context can do without.
         self.details = "\n".join(chain(self._relations, *self._summaries))
         self._variables = {
-            "persona": settings.persona,
-            "description": settings.description,
             "columns": [
                 {
                     "name": quote(column.name),
@@ -91,8 +115,6 @@ class Templates:
             "bounds": describe_bounds(notation, job),
             "id_name": notation.id_name,
             "missing": notation.missing,
-            "json": settings.reply_format == "json",
-            "end_of_prefix": END_OF_PREFIX,
         }
 
     def render(
@@ -102,7 +124,6 @@ class Templates:
         rows: list[dict[str, Any]],
         detailed: bool,
     ) -> tuple[str, str]:
-        """The prompt, split where the part that requests share ends."""
         task, label = question.task, question.label
         variables = self._variables | {
             "classes": [
@@ -124,16 +145,7 @@ class Templates:
         }
         if label is not None:
             variables["target"] = self._classes[label]["name"]
-        try:
-            text = self._environment.get_template(f"{task}.jinja").render(variables)
-        except Exception as error:  # an expression in a template can raise anything
-            line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
-            raise ValueError(
-                f"The {task} template failed{line}: {error}. "
-                f"Its variables are {', '.join(sorted(variables))}."
-            ) from error
-        prefix, _, tail = text.strip().rpartition(END_OF_PREFIX)
-        return prefix.replace(END_OF_PREFIX, ""), tail
+        return self._renderer.render(task, variables)
 
 
 def _summaries(table: Table, notation: Notation, label: int) -> list[str]:
@@ -167,5 +179,5 @@ def _source(template: str | Path) -> str:
     return template
 
 
-def _by_name(given: Mapping[Any, str] | None, names: list[str], setting: str) -> dict[str, str]:
+def by_name(given: Mapping[Any, str] | None, names: list[str], setting: str) -> dict[str, str]:
     return {find_name(name, names, setting): text for name, text in (given or {}).items()}

@@ -12,6 +12,10 @@ class Strategy(ABC):
     def __init__(self, drafter: Drafter) -> None:
         self.drafter = drafter
 
+    @property
+    def patience(self) -> int:
+        return self.drafter.model.patience
+
     @staticmethod
     @abstractmethod
     def needs(job: Job) -> Job:

@@ -35,6 +35,8 @@ def learn_logic(
     offsets: Sequence[Offsets],
 ) -> Logic:
     """`formulas` are the user's, with None to leave a column alone. Without it none is sought."""
+    if not columns:  # the table has only free text
+        return Logic(Coordinates((), ()), (), (), cells)
     given = formulas or {}
     named = {*given, *(n for term in given.values() for n in names_in(term or 0.0))}
     named |= {name for own in offsets for name in (own.name, own.column.name)}

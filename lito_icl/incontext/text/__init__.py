@@ -1,0 +1,1 @@
+"""Writing and tagging free text with a chat model."""
