@@ -5,7 +5,7 @@ __lazy_modules__ = ["lito_icl.incontext", "lito_icl.sampling.saving"]
 
 import time
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -42,6 +42,7 @@ NOT_FITTED = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class LITO(BaseOverSampler):
     """Oversample with a language model that drafts rows and then authenticates them.
 
@@ -106,7 +107,21 @@ class LITO(BaseOverSampler):
     Self-Authentication", ICLR 2024.
     """
 
-    provenance_: pd.DataFrame
+    backend: Backend | None = None
+    _: KW_ONLY
+    teacher: Teacher | None = None
+    method: str = "auto"
+    authenticate: Any = True
+    sampling_strategy: Any = "auto"
+    random_state: Any = 0
+    step: int | None = None
+    max_rounds: int | None = None
+    order: str = "importance"
+    kinds: Mapping[Any, str] | None = None
+    formulas: Mapping[Any, str | None] | None = None
+    bounds: Mapping[Any, tuple[Any, Any]] | None = None
+    rule: Rule | None = None
+    progress: bool = True
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseOverSampler._parameter_constraints,
@@ -123,39 +138,6 @@ class LITO(BaseOverSampler):
         "rule": [callable, None],
         "progress": ["boolean"],
     }
-
-    def __init__(
-        self,
-        backend: Backend | None = None,
-        *,
-        teacher: Teacher | None = None,
-        method: str = "auto",
-        authenticate: Any = True,
-        sampling_strategy: Any = "auto",
-        random_state: Any = 0,
-        step: int | None = None,
-        max_rounds: int | None = None,
-        order: str = "importance",
-        kinds: Mapping[Any, str] | None = None,
-        formulas: Mapping[Any, str | None] | None = None,
-        bounds: Mapping[Any, tuple[Any, Any]] | None = None,
-        rule: Rule | None = None,
-        progress: bool = True,
-    ) -> None:
-        super().__init__(sampling_strategy=sampling_strategy)
-        self.backend = backend
-        self.teacher = teacher
-        self.method = method
-        self.authenticate = authenticate
-        self.random_state = random_state
-        self.step = step
-        self.max_rounds = max_rounds
-        self.order = order
-        self.kinds = kinds
-        self.formulas = formulas
-        self.bounds = bounds
-        self.rule = rule
-        self.progress = progress
 
     def fit(self, X: Any, y: Any) -> Self:
         """Check the input and learn its schema. The model is fitted when rows are first needed."""
@@ -181,7 +163,7 @@ class LITO(BaseOverSampler):
             position = classes.texts.index(find_name(label, classes.texts, "label"))
         fixed = {} if where is None else fixed_cells(self.schema_, where)
         new = self._draw({position: int(n)} if n else {}, fixed, start)
-        self.provenance_ = self._provenance(new.provenance.reset_index(drop=True))
+        self.provenance_: pd.DataFrame = self._provenance(new.provenance.reset_index(drop=True))
         return self._containers.restore_X(new.X)
 
     @property
