@@ -30,8 +30,3 @@ class Usage:
             f"{failed * bool(self.unconfirmed_tokens)}, {cost}; "
             f"{self.cached_replies:,} replies came from the cache."
         )
-        return (
-            f"{self.requests:,} requests, {self.tokens:,} tokens"
-            f"{failed * bool(self.unconfirmed_tokens)}, {cost}; "
-            f"{self.cached_replies:,} replies came from the cache."
-        )

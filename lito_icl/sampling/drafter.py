@@ -94,11 +94,12 @@ class Drafter:
         passed = confidence > rivals.max(axis=1)
         return pd.DataFrame({"confidence": confidence, "passed": passed}, index=answers.index)
 
-    def passing(self, rows: pd.DataFrame) -> Drafts:
-        """Those of some wholly new rows that are authenticated."""
+    def passing(self, rows: pd.DataFrame, bar: float = np.inf) -> Drafts:
+        """Those of some wholly new rows that are authenticated, or more likely than `bar`."""
         results = self.authenticate(rows)
-        self.reject(NOT_AUTHENTICATED, rows.loc[results.index[~results.passed]])
-        provenance = results.loc[results.passed, ["confidence"]]
+        passed = results.passed | (results.confidence > bar)
+        self.reject(NOT_AUTHENTICATED, rows.loc[results.index[~passed]])
+        provenance = results.loc[passed, ["confidence"]]
         provenance = provenance.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
         return Drafts(rows.loc[provenance.index], provenance)
 

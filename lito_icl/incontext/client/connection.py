@@ -3,11 +3,9 @@
 import copy
 import os
 import re
-import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
@@ -17,6 +15,7 @@ import httpx2
 import openai
 
 from lito_icl.errors import BackendError
+from lito_icl.incontext.client.deadline import within
 from lito_icl.incontext.client.endpoint import Endpoint
 from lito_icl.incontext.client.responses import NotSentError, TooSlowError, TransientError
 from lito_icl.incontext.settings import Settings
@@ -67,7 +66,7 @@ class Connection:
                 return self._response(stream.http_response, "".join(chunks))
 
         try:
-            return _within(self._seconds, exchange)
+            return within(self._seconds, exchange)
         except openai.APIStatusError as error:
             return self._response(error.response, error.response.text)
         except Exception as error:
@@ -89,9 +88,9 @@ class Connection:
         url, client = urljoin(f"{self._url}/", path), self._client
         with suppress(Exception):  # most servers, and users' own transports, know no such path
             if body:
-                return _within(self._seconds, lambda: client.post(url, cast_to=object, body=body))
+                return within(self._seconds, lambda: client.post(url, cast_to=object, body=body))
             seconds = min(self._seconds, CONNECT_SECONDS)
-            return _within(seconds, lambda: client.get(url, cast_to=object))
+            return within(seconds, lambda: client.get(url, cast_to=object))
         return None
 
     def hide(self, text: str) -> str:
@@ -106,20 +105,6 @@ class Connection:
         sent = response.request.headers.items()
         self._keys |= {value.split(" ")[-1] for name, value in sent if SECRET_HEADER.search(name)}
         return Response(response.status_code, response.headers, self.hide(body))
-
-
-def _within[T](seconds: float, task: Callable[[], T]) -> T:
-    """A socket's timeout is for each read, so it never ends a response that drips."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(task())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future.result(seconds)
 
 
 def _new_client(settings: Settings, endpoint: Endpoint) -> openai.OpenAI:

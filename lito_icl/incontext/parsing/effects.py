@@ -48,8 +48,7 @@ def _records(reply: Reply) -> Iterator[tuple[str, list[str]]]:
             fields = json.loads(text)
             yield text, [str(fields[name]) for name in ("column", "value", "effect")]
     for text in [] if objects else map(str.strip, reply.answer.split("\n")):
-        line = text[marker.end() :] if (marker := LIST_MARKER.match(text)) else text
-        if not RULE.fullmatch(text) and len(fields := split_line(line)) >= 3:
+        if not RULE.fullmatch(text) and len(fields := split_line(LIST_MARKER.sub("", text))) >= 3:
             yield text, [field or "" for field in fields]
 
 
@@ -83,9 +82,6 @@ def _value(text: str, term: tuple[int, int, int], notation: Notation) -> float:
 
 def _number(text: str) -> float:
     with suppress(ValueError):
-        return float(
-            np.nan_to_num(
-                float(text.replace("\u2212", "-")), nan=np.inf, posinf=np.inf, neginf=np.inf
-            )
-        )
+        if np.isfinite(number := float(text.replace("\u2212", "-"))):
+            return number
     return np.inf

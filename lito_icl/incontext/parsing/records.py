@@ -73,7 +73,7 @@ def _lines(reply: Reply, notation: Notation, rows: dict[str, int]) -> Iterator[R
     for number, text in enumerate(map(str.strip, lines), 1):
         if RULE.fullmatch(text):
             continue
-        line = text[marker.end() :] if (marker := LIST_MARKER.match(text)) else text
+        line = LIST_MARKER.sub("", text)
         if (lead := LEADING_ID.match(line)) and fold(lead[1]) in rows:
             line = f"{lead[1]},{line[lead.end() :]}"
         texts = split_line(line)

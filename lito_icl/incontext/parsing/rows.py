@@ -119,8 +119,7 @@ def parse_ranking(reply: Reply, notation: Notation) -> Parsed:
     """One row of scores, highest for the column named first and zero for those not named."""
     scores = np.zeros(notation.width + 1)
     for line in reply.answer.split("\n")[: -1 if reply.cut else None]:
-        line = line[marker.end() :] if (marker := LIST_MARKER.match(line)) else line
-        for text in split_line(line.strip()):
+        for text in split_line(LIST_MARKER.sub("", line).strip()):
             unexplained = re.split(r":| - | \(", text or "")[0].strip("*`")
             position = notation.names.find(text)
             position = notation.names.find(unexplained) if position is None else position

@@ -19,7 +19,7 @@ from lito_icl.table.columns import FEW_VALUES
 PLACEHOLDER_GAP = 0.2  # as a share of the range of the other values
 UNFILLED = "\0?"  # a bare ? in a reply, as opposed to the text "?"
 MISSING_WORDS = {"", "na", "n/a", "nan", "nat", "none", "null", "missing"}
-LIST_MARKER = re.compile(r"(?:(?:row )?\d{1,4}[.):]|[-*•])\s+", re.IGNORECASE)
+LIST_MARKER = re.compile(r"\A(?:(?:row )?\d{1,4}[.):]|[-*•])\s+", re.IGNORECASE)
 TAG_START = re.compile(r"<(?=[|\uff5c/A-Za-z])")
 AWKWARD = re.compile(r'[,"|`*\\{}\x00-\x1f]|^\s|\s$|^\??$')
 QUOTED = r'"(?:[^"\\]|\\.|"")*+"'

@@ -5,7 +5,6 @@ __lazy_modules__ = ["tiktoken"]
 import os
 import re
 import tempfile
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,6 +13,7 @@ from pathlib import Path
 import tiktoken
 
 from lito_icl.errors import warn
+from lito_icl.incontext.client.deadline import within
 
 VOCABULARY = "o200k_base"
 VOCABULARY_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"  # its name in tiktoken's cache
@@ -34,17 +34,8 @@ def token_counter(may_download: bool) -> Callable[[str], int]:
 
 @cache
 def _load_vocabulary() -> Callable[[str], int]:
-    loaded: list[tiktoken.Encoding] = []
-
-    def load() -> None:
-        with suppress(OSError, ValueError):
-            loaded.append(tiktoken.get_encoding(VOCABULARY))
-
-    # tiktoken's download has no time limit of its own.
-    thread = threading.Thread(target=load, daemon=True)
-    thread.start()
-    thread.join(LOAD_SECONDS)
-    if loaded:
-        return lambda text: len(loaded[0].encode_ordinary(text))
+    with suppress(OSError, ValueError):  # tiktoken's download has no time limit of its own
+        encoding = within(LOAD_SECONDS, lambda: tiktoken.get_encoding(VOCABULARY))
+        return lambda text: len(encoding.encode_ordinary(text))
     warn("tiktoken's vocabulary could not be loaded, so token counts are estimates.")
     return count_roughly

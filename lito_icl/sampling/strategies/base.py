@@ -17,9 +17,9 @@ class Strategy(ABC):
         return self.drafter.model.patience
 
     @staticmethod
-    @abstractmethod
     def needs(job: Job) -> Job:
         """The job without the tasks that this strategy never asks for."""
+        return job
 
     @abstractmethod
     def draft(self, n: int) -> Drafts:

@@ -1,11 +1,8 @@
 """Drafts in which the user has fixed some cells."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from lito_icl.backend import Job
-from lito_icl.sampling.drafter import NOT_AUTHENTICATED, Drafter, Drafts
+from lito_icl.sampling.drafter import Drafter, Drafts
 from lito_icl.sampling.strategies.base import Strategy
 from lito_icl.table import Number
 
@@ -29,18 +26,10 @@ class Fixed(Strategy):
         shares = (found + 1) / (table.class_counts + 1 / overall)
         self._bar = shares[drafter.label] / shares.sum()
 
-    @staticmethod
-    def needs(job: Job) -> Job:
-        return replace(job, generates=False, ranks=False, screens=False)
-
     def draft(self, n: int) -> Drafts:
         drafter = self.drafter
         drafter.report.drafted += n
         blank = drafter.table.schema.cells(np.tile(self._row, (n, 1)))
         rows = drafter.impute(blank, np.tile(self._mask, (n, 1)))
-        results = drafter.authenticate(rows)
-        passed = results.passed | (results.confidence > self._bar)
-        drafter.reject(NOT_AUTHENTICATED, rows.loc[results.index[~passed]])
-        provenance = results.loc[passed, ["confidence"]]
-        provenance = provenance.assign(source=-1, cells_imputed=self._mask.sum(), rounds=1)
-        return Drafts(rows.loc[provenance.index], provenance)
+        cells, provenance = drafter.passing(rows, self._bar)
+        return Drafts(cells, provenance.assign(cells_imputed=self._mask.sum()))

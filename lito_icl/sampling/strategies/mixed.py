@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
-from lito_icl.backend import Job
 from lito_icl.sampling.drafter import Drafter, Drafts
 from lito_icl.sampling.strategies.base import Strategy
 from lito_icl.sampling.strategies.borderline import Borderline
@@ -62,10 +61,6 @@ class Mixed(Strategy):
         is_tiny = drafter.table.class_counts[drafter.label] < HANDFUL
         self._others = Borderline(drafter) if is_tiny else Conditional(drafter)
         self._power = -1 if is_tiny else 1
-
-    @staticmethod
-    def needs(job: Job) -> Job:
-        return job
 
     def draft(self, n: int) -> Drafts:
         variants = int(self.drafter.rng.binomial(n, self._share))

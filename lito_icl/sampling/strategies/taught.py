@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from lito_icl.backend import Job
 from lito_icl.sampling.drafter import Drafter, Drafts
 from lito_icl.sampling.strategies.base import Strategy
 from lito_icl.sampling.strategies.mixed import Variants
@@ -35,10 +34,6 @@ class Taught(Strategy):
         own = drafter.job.authenticates
         guided = replace(drafter, authenticator=self._scorer) if own else drafter
         self._taught = self._variants(guided, lesson) if drafter.job.screens else untaught(guided)
-
-    @staticmethod
-    def needs(job: Job) -> Job:
-        return job
 
     def draft(self, n: int) -> Drafts:
         rng, parts = self.drafter.rng, []
