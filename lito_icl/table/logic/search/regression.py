@@ -51,7 +51,8 @@ def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     middle = (len(values) + (sizes == 0).sum(axis=0)) // 2
     scales = sizes[middle.clip(max=len(values) - 1), np.arange(values.shape[1])]
     scales[scales == 0] = 1
-    return ((values - centres) / scales).clip(-1e50, 1e50), centres, scales
+    with np.errstate(over="ignore"):
+        return ((values - centres) / scales).clip(-1e50, 1e50), centres, scales
 
 
 def _factors(rows: Rows, name: str) -> list[Term]:
