@@ -5,7 +5,7 @@ It is set from probe drafts, whose logits are [classes, drafts of that class, cl
 
 import numpy as np
 
-HALF_DOUBT_AT = 15  # real rows outside the largest class
+HALF_DOUBT_AT = 8  # real rows outside the largest class
 PROBE_DRAFTS = 200  # of each class
 LEAST_PASSING = 0.1
 ROUNDS = 30

@@ -12,8 +12,8 @@ from lito_icl.sampling.strategies.borderline import Borderline
 from lito_icl.sampling.strategies.conditional import Conditional
 
 REDRAWN = 0.2  # of a variant's cells
-HALF_VARIANTS_AT = 150  # real rows that pass as the class
-HANDFUL = 10  # real rows, too few to show a class's range
+HALF_VARIANTS_AT = 150  # real rows that are of the class or pass as it
+HANDFUL = 30  # real rows of a class
 SURPLUS = 3  # drafts for each that is selected
 FEWEST_REDRAWN = 2
 CERTAIN = 0.99  # a classifier may claim more, but its odds must stay finite
@@ -40,33 +40,42 @@ class Variants(Borderline):
 
 
 class Mixed(Strategy):
-    """The more real rows pass as the class, the more of its drafts are variants of them.
+    """Variants of the class's rows and of those that pass as it, and conditional drafts.
 
-    The rest are conditional. A classifier learns where new rows are denser than real ones, so
-    drafts are selected by their odds, which hands the authenticator's ranking on to it.
+    A classifier learns where new rows are denser than real ones, so selecting drafts by their
+    odds hands the authenticator's ranking on to it. Variants of the class's own rows are not
+    selected, or its less typical kinds would vanish.
 
-    A class of less than a handful borrows its range from the others: borderline drafts replace
-    the conditional ones, and the least sure are selected, as the surest repeat its few rows.
+    A handful of rows beside larger rare classes would be crowded out. Such a class borrows its
+    range from the others: its drafts are borderline, not conditional, and the least sure stay.
     """
 
     def __init__(self, drafter: Drafter) -> None:
         assert drafter.screening is not None
-        self.drafter = drafter
-        passing = np.flatnonzero(drafter.screening.labels == drafter.label)
-        sources = self._allowed(passing)
-        self._variants = Variants(drafter, sources, np.ones(len(sources)))
-        self._share = min(MOST_VARIANTS, len(sources) / (len(sources) + HALF_VARIANTS_AT))
-        # A strict rule rejects most other drafts, and a few sources would then fill the class.
-        self._share *= len(sources) / max(1, len(passing))
-        is_tiny = drafter.table.class_counts[drafter.label] < HANDFUL
-        self._others = Borderline(drafter) if is_tiny else Conditional(drafter)
-        self._power = -1 if is_tiny else 1
+        self.drafter, table, label = drafter, drafter.table, drafter.label
+        shareable, counts = drafter.shareable(), table.class_counts
+        is_own = table.labels[shareable] == label
+        passes = drafter.screening.labels[shareable] == label
+        groups = shareable[is_own], shareable[passes & ~is_own]
+        own, alike = map(self._allowed, groups)
+        is_crowded = counts[label] < min(HANDFUL, np.sort(counts)[-2] / 2)
+        self._power = -1 if is_crowded else 1
+        self._parts = [
+            *(Variants(drafter, sources, np.ones(len(sources))) for sources in (own, alike)),
+            Borderline(drafter) if is_crowded else Conditional(drafter),
+        ]
+        # A strict rule rejects most other drafts, so the rows that it bars count against variants.
+        every = sum(map(len, groups))
+        variants = np.array([len(own), len(alike)]) / max(
+            every + HALF_VARIANTS_AT, every / MOST_VARIANTS
+        )
+        self._shares = [*variants, 1 - variants.sum()]
 
     def draft(self, n: int) -> Drafts:
-        variants = int(self.drafter.rng.binomial(n, self._share))
-        parts = (self._variants, variants), (self._others, n - variants)
-        drafts = Drafts.joined([self._selected(part, k) for part, k in parts if k])
-        return drafts.shuffled(self.drafter.rng)
+        rng, own = self.drafter.rng, self._parts[0]
+        counts = zip(self._parts, rng.multinomial(n, self._shares).tolist(), strict=True)
+        parts = [p.draft(k) if p is own else self._selected(p, k) for p, k in counts if k]
+        return Drafts.joined(parts).shuffled(rng)
 
     def _selected(self, part: Strategy, n: int) -> Drafts:
         drafts = part.draft(SURPLUS * n)
