@@ -4,8 +4,9 @@
     python benchmarks/speed.py --tables small wide long --tools mixed command
 
 The paper's six tables are cut to their extreme ratios; small, wide and long are generated. Times
-are wall times with every tool's default threads. They leave imports out, except that `command` is
-all of `lito oversample`. Results are appended to a file, and a second run skips what is there.
+are CPU seconds, so set OMP_NUM_THREADS=1. They leave imports out, except that `command` is all of
+`lito oversample`, to be set against `imports` of torch, pandas and scikit-learn. Results are
+appended to a file, and a second run skips what is there.
 """
 
 import argparse
@@ -35,9 +36,9 @@ GENERATED = {"small": (200, 8, 15), "wide": (3000, 200, 100), "long": (100_000, 
 
 class TimedBackend(LocalBackend):
     def fit(self, table, job):
-        start = time.perf_counter()
+        start = time.process_time()
         model = super().fit(table, job)
-        self.seconds = time.perf_counter() - start
+        self.seconds = time.process_time() - start
         return model
 
 
@@ -50,16 +51,14 @@ def load(name, folder):
 
 def in_python(X, y, method):
     import_module("local_backend.cell")
-    import_module("transformers.models.gpt2.modeling_gpt2")
     sampler = LITO(TimedBackend(device="cpu"), method=method, progress=False)
-    start = time.perf_counter()
+    start = time.process_time()
     sampler.fit_resample(X, y)
-    whole = time.perf_counter() - start
+    whole = time.process_time() - start
     return {
         "fit": sampler.backend.seconds,
         "sample": whole - sampler.backend.seconds,
         "whole": whole,
-        "outside": 100 * (1 - sampler.report_.model_seconds / whole),
         "memory": peak_memory_mb(),
     }
 
@@ -69,9 +68,14 @@ def as_command(X, y):
         pd.concat([X, y], axis="columns").to_csv(Path(folder, "in.csv"), index=False)
         command = [Path(sys.executable).with_name("lito"), "oversample", "in.csv", "-o", "out.csv"]
         command += ["--target", y.name, "--device", "cpu"]
-        start = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        return {"whole": time.perf_counter() - start}
+        return timed_process(command, folder)
+
+
+def timed_process(command, folder=None):
+    before = os.times()
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    spent = np.subtract(os.times(), before)
+    return {"whole": spent[2] + spent[3]}  # the children's user and system time
 
 
 def measure(tool, X, y, options):
@@ -80,13 +84,15 @@ def measure(tool, X, y, options):
             return fresh.submit(in_python, X, y, tool).result()
     if tool == "command":
         return as_command(X, y)
+    if tool == "imports":
+        return timed_process([sys.executable, "-c", "import torch, pandas, sklearn"])
     try:
         *_, figures = run_peer(options.peers_python, tool, X, y, FIRST_SEED, timeout=options.limit)
     except subprocess.TimeoutExpired:
         return {"stopped": options.limit}
     except RuntimeError as error:  # CTGAN refuses missing numbers, for one
         return {"failed": str(error).strip().splitlines()[-1][:80]}
-    fit, sample = figures["fit_seconds"], figures["sample_seconds"]
+    fit, sample = figures["fit_cpu_seconds"], figures["sample_cpu_seconds"]
     memory = figures["peak_memory_mb"]
     return {"fit": fit, "sample": sample, "whole": fit + sample, "memory": memory}
 
@@ -108,12 +114,17 @@ def main():
     add, tables = parser.add_argument, [*protocol.PAPER_TABLES, *GENERATED]
     add("data", type=Path, nargs="?", help="the folder of the paper's tables")
     add("--tables", nargs="+", choices=tables, default=tables)
-    add("--tools", nargs="+", choices=[*METHODS, "command", *PEERS])
+    add("--tools", nargs="+", choices=[*METHODS, "command", "imports", *PEERS])
     add("--peers-python", type=os.path.abspath, help="a Python that has the peers")
     add("--limit", type=float, default=400, help="seconds after which a peer's process is stopped")
     add("--results", type=Path, default=Path("speed.jsonl"))
     options = parser.parse_args()
-    tools = options.tools or [*METHODS, "command", *(PEERS if options.peers_python else ())]
+    tools = options.tools or [
+        *METHODS,
+        "command",
+        "imports",
+        *(PEERS if options.peers_python else ()),
+    ]
     if options.data is None and set(options.tables) - set(GENERATED):
         parser.error("the paper's tables need a data folder")
     if set(tools) & set(PEERS) and not options.peers_python:
