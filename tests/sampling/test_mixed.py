@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.metrics import average_precision_score
 
 from lito_icl import LITO, LocalBackend, OpenAIBackend
 from tests.backends import QuickBackend, QuickModel
@@ -34,7 +34,7 @@ def variants_of(sampler):
     return new_provenance(sampler).query("cells_imputed == 2")
 
 
-def test_a_variant_is_a_real_row_that_passes_as_the_class_with_a_fifth_redrawn():
+def test_a_variant_is_a_row_of_the_class_or_one_that_passes_as_it_with_a_fifth_redrawn():
     X, y = overlapping(1500, 40)
     sampler = LITO(QuickBackend(), method="mixed")
     X_res, _ = sampler.fit_resample(X, y)
@@ -43,21 +43,28 @@ def test_a_variant_is_a_real_row_that_passes_as_the_class_with_a_fifth_redrawn()
     changed = X_res.loc[variants.index].to_numpy() != X.loc[sources].to_numpy()
     assert set(changed.sum(axis=1)) <= {1, 2} and changed.any(axis=0).all()
     run = sampler._run
-    assert (run.models["model"].predict_proba(run.table.cells, 0).rows.loc[sources, 1] > 0.5).all()
+    passes = run.models["model"].predict_proba(run.table.cells, 0).rows[1] > 0.5
+    assert (passes | y)[sources].all()
     assert set(y[sources]) == {False, True}
 
 
-def test_the_shares_follow_how_many_real_rows_there_are_to_go_on():
-    def shares(common, rare):
+def test_the_more_real_rows_there_are_to_go_on_the_more_drafts_are_variants():
+    def variants(common, rare):
         sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(common, rare))
         sampler.sample(True, 1000)
-        whole = new_provenance(sampler).source_row.isna().sum()
-        return len(variants_of(sampler)), 1000 - len(variants_of(sampler)) - whole, whole
+        assert new_provenance(sampler).source_row.notna().sum() == len(variants_of(sampler))
+        return len(variants_of(sampler))
 
-    variants, borderline, conditional = shares(6000, 300)
-    assert variants > 800 and borderline == 0 < conditional
-    variants, borderline, conditional = shares(100, 4)
-    assert variants < 200 and borderline > conditional == 0
+    assert variants(6000, 300) > 800 and variants(100, 4) < 200
+
+
+def test_a_handful_of_rows_beside_a_larger_rare_class_borrows_its_range():
+    X, _ = overlapping(500, 0)
+    y = np.digitize(X.a.rank(), [400.5, 494.5])
+    sampler = LITO(QuickBackend(), method="mixed").fit(X, y)
+    for label, borrows in (1, False), (2, True):
+        sampler.sample(label, 200)
+        assert new_provenance(sampler).source_row.notna().all() == borrows
 
 
 def test_real_rows_are_screened_once_for_all_classes_and_calls(monkeypatch):
@@ -130,29 +137,31 @@ def test_auto_is_mixed_where_the_cell_encoding_authenticates_its_own_drafts(auth
     assert new_provenance(sampler).source_row.notna().any() == is_mixed
 
 
-def test_where_classes_overlap_a_tree_learns_more_than_from_conditional_rows():
+def test_with_few_rare_rows_boosting_ranks_better_than_without_new_ones():
     pytest.importorskip("torch")
-    X_test, y_test = overlapping(2000, 2000, seed=1)
+    X_test, y_test = overlapping(3000, 300, seed=1)
 
-    def accuracy(method):
-        rows = LITO(method=method).fit_resample(*overlapping(4000, 60))
-        tree = DecisionTreeClassifier(random_state=0).fit(*rows)
-        return balanced_accuracy_score(y_test, tree.predict(X_test))
+    def precision(X, y):
+        boosted = HistGradientBoostingClassifier(max_iter=30, max_depth=4).fit(X, y)
+        return average_precision_score(y_test, boosted.predict_proba(X_test)[:, 1])
 
-    assert accuracy("auto") > accuracy("conditional") + 0.01
+    real = overlapping(1000, 15)
+    assert precision(*LITO().fit_resample(*real)) > precision(*real) + 0.03
 
 
-@pytest.mark.parametrize(("rare", "sign"), [(300, 1), (6, -1)])
-def test_the_surest_drafts_are_selected_unless_the_class_is_tiny(monkeypatch, rare, sign):
-    sampler = LITO(QuickBackend(), method="mixed").fit(*overlapping(1000, rare))
+def test_the_surest_drafts_are_selected_but_not_among_variants_of_the_classs_own_rows(monkeypatch):
+    X, y = overlapping(1000, 200)
+    sampler = LITO(QuickBackend(), method="mixed").fit(X, y)
 
     def confidence():
-        sampler.sample(True, 1000)
-        return sampler.provenance_.confidence.mean()
+        sampler.sample(True, 2000)
+        rows = sampler.provenance_
+        return rows.confidence.groupby(rows.source_row.isin(y.index[y])).mean()
 
     selected = confidence()
     monkeypatch.setattr("lito_icl.sampling.strategies.mixed.SURPLUS", 1)
-    assert sign * (selected - confidence()) > 0.02
+    others, own = selected - confidence()
+    assert others > 0.04 and abs(own) < 0.02
 
 
 @pytest.mark.parametrize("numbers", [0, 1, 30])

@@ -64,11 +64,10 @@ class Mixed(Strategy):
             *(Variants(drafter, sources, np.ones(len(sources))) for sources in (own, alike)),
             Borderline(drafter) if is_crowded else Conditional(drafter),
         ]
-        # A strict rule rejects most other drafts, so the rows that it bars count against variants.
-        every = sum(map(len, groups))
-        variants = np.array([len(own), len(alike)]) / max(
-            every + HALF_VARIANTS_AT, every / MOST_VARIANTS
-        )
+        sizes = np.array([len(own), len(alike)])
+        variants = sizes / max(sizes.sum() + HALF_VARIANTS_AT, sizes.sum() / MOST_VARIANTS)
+        # A strict rule rejects most other drafts, and a few sources would then fill the class.
+        variants *= sizes.sum() / max(1, sum(map(len, groups)))
         self._shares = [*variants, 1 - variants.sum()]
 
     def draft(self, n: int) -> Drafts:

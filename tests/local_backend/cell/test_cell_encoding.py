@@ -2,6 +2,8 @@
 
 import pickle
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -168,7 +170,7 @@ def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
         fitted(model=tmp_path)
 
 
-def test_the_judge_finds_a_sharp_edge_from_few_rare_rows():
+def test_the_authenticator_finds_a_sharp_edge_from_few_rare_rows():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 6))).add_prefix("c")
     new = LITO().fit(frame, frame.c0.between(0.5, 0.56)).sample(True, 500)
     assert new.c0.between(0.45, 0.61).mean() > 0.9
@@ -180,3 +182,28 @@ def test_rare_grades_that_overlap_each_other_keep_to_their_own_ends():
     grade = pd.qcut(frame.a + rng.normal(size=2000), [0, 0.02, 0.1, 0.35, 0.7, 0.92, 1], False)
     lowest = LITO(LocalBackend(steps=100)).fit(frame, grade).sample(0, 500)
     assert lowest.a.median() < frame.a[grade == 0].median()
+
+
+def test_a_column_of_mostly_zeros_that_says_nothing_does_not_drift():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2000, 4))).add_prefix("c")
+    frame["spent"] = (rng.lognormal(1, 1, 2000) * (rng.random(2000) < 0.25)).round(2)
+    rare = frame.c0 + rng.normal(size=2000) > 1.6
+    new, real = LITO().fit(frame, rare).sample(True, 1500).spent, frame.spent[rare]
+    assert (new > 0).mean() == pytest.approx((real > 0).mean(), abs=0.06)
+    assert new.quantile(0.9) == pytest.approx(real.quantile(0.9), rel=0.3)
+
+
+def test_a_model_in_another_format_gives_the_same_start(monkeypatch):
+    quick = fitted(steps=1).state()[1]
+    monkeypatch.setattr("local_backend.cell.checkpoint._on_disk", lambda name: [])
+    np.testing.assert_equal(fitted(steps=1).state()[1], quick)
+
+
+def test_a_model_on_disk_needs_neither_transformers_nor_torchs_compiler():
+    fitted(steps=1)  # downloads it if need be
+    script = (
+        "import sys, lito_icl, tests.tables as t; lito_icl.LITO().fit_resample(*t.mixed_table()); "
+        "assert not {'transformers', 'torch._dynamo'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
