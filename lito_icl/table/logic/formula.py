@@ -135,14 +135,12 @@ def names_in(term: Term) -> list[str]:
     return [term] if isinstance(term, str) else []
 
 
-def has_product(term: Term) -> bool:
-    """Of columns, not of a column and a number."""
-    match term:
-        case ("*" | "/", a, b) if names_in(a) and names_in(b):
-            return True
-        case (_, *parts):
-            return any(map(has_product, parts))
-    return False
+def products_in(term: Term) -> int:
+    """How often columns are multiplied or divided by each other."""
+    if not isinstance(term, tuple):
+        return 0
+    sign, *parts = term
+    return (sign in ("*", "/") and all(map(names_in, parts))) + sum(map(products_in, parts))
 
 
 def solve(left: Term, right: Term, name: str) -> Term | None:

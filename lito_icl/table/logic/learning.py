@@ -11,13 +11,14 @@ from lito_icl.table.logic.coordinates import Coordinates
 from lito_icl.table.logic.formula import Term, names_in
 from lito_icl.table.logic.regions import Regions
 from lito_icl.table.logic.relations import OneHot
-from lito_icl.table.logic.repair import Relation
+from lito_icl.table.logic.repair import Relation, repair_drafts
 from lito_icl.table.logic.search.formulas import learn_formulas
 from lito_icl.table.logic.structure import learn_structure
 from lito_icl.table.offsets import Offsets
 from lito_icl.table.unmodelled import Copy
 
-SAMPLE = 5000  # rows
+SAMPLE, TRIAL = 5000, 200  # rows
+MOST_LOST = 0.4  # the share of such drafts that may be rejected
 
 
 class Logic(NamedTuple):
@@ -56,7 +57,7 @@ def learn_logic(
     free = set(coordinates.owners)
     found: list[Relation] = [*learn_calendars(features, seen, _clocks(coordinates, offsets))]
     found += [r for r in relations if not isinstance(r, Regions) or free.issuperset(r.columns)]
-    return Logic(coordinates, _not_implied(found, coordinates, cells), copies, cells)
+    return Logic(coordinates, _beside_formulas(found, coordinates, cells), copies, cells)
 
 
 def _clocks(
@@ -71,14 +72,26 @@ def _clocks(
     return clocks
 
 
-def _not_implied(
+def _beside_formulas(
     relations: list[Relation], coordinates: Coordinates, features: np.ndarray
 ) -> tuple[Relation, ...]:
-    """Without those that the formulas keep anyway, however the coordinates are paired."""
+    """Without those that the formulas keep anyway, or that they put beyond repair.
+
+    Both show in real rows whose coordinates are paired at random, as by a very poor model.
+    """
     if not coordinates.derived:
         return tuple(relations)
     rng = np.random.default_rng(0)
-    cells = coordinates.contract(features[rng.integers(len(features), size=SAMPLE)])
-    shuffled = coordinates.expand(rng.permuted(cells, axis=0))
+    real = features[rng.integers(len(features), size=SAMPLE)]
+    drafts = rng.permuted(coordinates.contract(real), axis=0)
     derived = {coordinates.positions[d.name] for d in coordinates.derived}
-    return tuple(r for r in relations if derived.isdisjoint(r.columns) or r.broken(shuffled).any())
+    drafted = coordinates.expand(drafts)
+    kept = [r for r in relations if derived.isdisjoint(r.columns) or r.broken(drafted).any()]
+    free = np.ones(drafts[:TRIAL].shape, bool)
+    repaired = repair_drafts(coordinates, kept, drafts[:TRIAL], free, real, rng).features
+    broken = {r: r.broken(repaired) for r in kept if not derived.isdisjoint(r.columns)}
+    while np.any([*broken.values()], axis=0).mean() > MOST_LOST:
+        worst = max(broken, key=lambda relation: broken[relation].sum())
+        kept.remove(worst)
+        del broken[worst]
+    return tuple(kept)

@@ -9,7 +9,7 @@ import numpy as np
 from lito_icl.table.columns import Number
 from lito_icl.table.logic.coordinates import Derived
 from lito_icl.table.logic.evidence import MIN_SUPPORT, marks_a_class, threshold, unusual
-from lito_icl.table.logic.formula import Term, compute, has_product, names_in, solve
+from lito_icl.table.logic.formula import Term, compute, names_in, products_in, solve
 from lito_icl.table.logic.search.rows import Rows
 
 FEW = 0.05  # the share of rows that may break a formula
@@ -95,8 +95,7 @@ class Fit:
     @property
     def is_entangled(self) -> bool:
         """In a long product of columns that go together, a model's small errors would multiply."""
-        is_long = has_product(self.formula) and len(names_in(self.formula)) > 2
-        return is_long and self.dependence > ENTANGLED
+        return products_in(self.formula) > 1 and self.dependence > ENTANGLED
 
     def derived(self) -> Derived:
         column, own = self.rows.columns[self.name], self.rows.values[self.name]

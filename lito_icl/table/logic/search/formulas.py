@@ -147,7 +147,7 @@ class _Search:
                     best = fits
                 if _slips(best) <= SLIPS:
                     break
-        return [fit for fit in best if not fit.is_entangled]
+        return [] if best and min(best, key=lambda fit: fit.awkwardness).is_entangled else best
 
     def _add(self, fits: list[Fit]) -> None:
         """The best of an equation's directions, if all real rows bear it out."""

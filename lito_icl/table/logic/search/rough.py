@@ -11,7 +11,7 @@ from lito_icl.table.columns import FEW_VALUES, Column, Number
 from lito_icl.table.forms import Numbers
 from lito_icl.table.logic.coordinates import TIME_SCALES, Derived, formula_unit
 from lito_icl.table.logic.evidence import marks_a_class, unusual
-from lito_icl.table.logic.formula import DAY, Term, has_product, names_in, spell
+from lito_icl.table.logic.formula import DAY, Term, names_in, products_in, spell
 from lito_icl.table.logic.search.constants import weighted_sum
 from lito_icl.table.logic.search.exact import STRAY_BLANKS
 from lito_icl.table.logic.search.rows import Rows
@@ -73,6 +73,8 @@ class Rough:
     def holds(self) -> bool:
         """Tightly, and thanks to each of its columns. A span runs from the lower one."""
         limit = TIGHT
+        if products_in(self.formula) > 2:
+            return False
         if isinstance(self.formula, str) and not self.is_ratio and self.looseness <= LOOSE:
             spans = self.rows.compute(("-", self.name, self.formula))
             if (spans < 0).sum() > (spans > 0).sum():
@@ -81,7 +83,7 @@ class Rough:
                 limit = LOOSE
             elif (spans < 0).mean() < 0.01:
                 limit = 2 * TIGHT
-        elif has_product(self.formula):
+        elif products_in(self.formula):
             # What a product leaves over grows with it, unless it is nearly exact.
             limit = 1.5 * TIGHT if self.is_ratio else TIGHT / 10
         if self.looseness > limit or (self.is_ratio and not self._ratios_are_close):
