@@ -24,7 +24,9 @@ class Scorer:
         self.largest = largest
         self.labels = np.array([effect.label for effect in effects])
         stated = pd.DataFrame(contributions(effects, table.schema, table.cells))
-        self.usual = stated[table.labels == self.largest].mean().to_numpy()
+        means = stated[table.labels == self.largest].mean().fillna(0)
+        # A lone point, such as one level of a category, is stated against all other values.
+        self.usual = np.where([len(effect.values) > 1 for effect in effects], means, 0)
         self.stated = self._centred(stated.to_numpy())  # [real rows, effects]
         self._models = {}
         for label in np.unique(self.labels).tolist():

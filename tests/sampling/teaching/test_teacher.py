@@ -286,3 +286,11 @@ def test_the_command_line_takes_a_teacher(tmp_path):
         done = CliRunner().invoke(app, ["oversample", *common, *output])
     assert done.exit_code == 0 and "effects trusted 100%" in done.output
     assert len(server.requests) == 2 and pd.read_csv(tmp_path / "out.csv").rare.sum() == 600
+
+
+def test_an_effect_of_one_level_counts_against_the_others():
+    smokes = np.where(y, np.arange(len(y)) % 5 > 0, np.arange(len(y)) % 10 == 0)
+    with teaching("smokes,yes,3") as server:
+        sampler = taught(server)
+        sampler.fit_resample(X.assign(smokes=np.where(smokes, "yes", "no")), y)
+    assert sampler.lesson_.effects.observed.tolist() == pytest.approx([3 * smokes[y].mean()])
