@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 FLOOR = 1e-3  # added to probabilities, since a forest's zero is no certainty
-NEW_SHARE = 0.4
+NEW_SHARE = 0.5
 LEAST_WEIGHT = 0.02  # so that a few unlucky rows cannot erase or reverse the ranking
 USUAL_LESSON = 0.5
 # How firmly the models' weights are held to each other, their sum to one, the lesson's weight to
