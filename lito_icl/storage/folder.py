@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from lito_icl.storage.atomic import atomic
 
-FORMAT_VERSION = 1  # see tests/sampling/stored.py for when it must rise
+FORMAT_VERSION = 2  # see tests/sampling/stored.py for when it must rise
 SETTINGS, ARRAYS = "lito.json", "arrays.safetensors"
 DAMAGE = (
     FileNotFoundError, json.JSONDecodeError, KeyError, SafetensorError, TypeError, UnicodeError

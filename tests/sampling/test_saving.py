@@ -281,12 +281,14 @@ def test_values_survive_strict_json(value):
 
 @pytest.mark.parametrize("saved", sorted(stored.STORED.iterdir()), ids=lambda path: path.name)
 def test_a_folder_of_every_released_format_loads_whole(saved):
-    X, _ = stored.table()
+    X, _ = stored.table(version := int(saved.name.removeprefix("format-")))
     sampler = LITO.load(saved)
     new = sampler.sample("churn", 50)
     assert new.dtypes.equals(X.dtypes) and len(new) == 50
     assert new["invoiced"].equals(new["bill"]) and not set(new["id"]) & set(X["id"])
     assert (new["address"] == "none").equals(new["paperless"].astype(bool))
-    assert (
-        sampler.report_.accepted > sampler.report_.drafted / 3
-    )  # the weights still mean something
+    # The weights still mean something.
+    assert sampler.report_.rejected.total() < sampler.report_.drafted * 2 / 3
+    if version >= 2:
+        assert np.allclose(new["lifetime"], new["age"] * new["bill"], atol=0.006)
+        assert sampler.lesson_.effects["said"].tolist() == ["30: +1, 60: -2", "a: +0, flex: +2"]
