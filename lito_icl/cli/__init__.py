@@ -1,5 +1,7 @@
 """The `lito` command. Modules here import pandas and the like lazily, for quick help."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -35,6 +37,9 @@ for function in (oversample, evaluate, train, predict, prompts, clear_cache):
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # it asks every download for a token
+    # Imports make a million lasting objects. Searching them for garbage would take a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(prog_name="lito", standalone_mode=False))
     except typer.TyperException as error:  # typer would draw a usage text and a box around it

@@ -197,9 +197,9 @@ class Settings:
 
     def _backends(self) -> dict[str, Any]:
         """By kind. With a teacher, --model is the teacher's, and so is what --set can give it."""
-        classes = {"local": lito_icl.LocalBackend, "openai": lito_icl.OpenAIBackend}
+        names = {"local": "LocalBackend", "openai": "OpenAIBackend"}  # imported only if used
         kinds = filter(None, (self.teacher, self.backend or "local"))
-        backends: dict[str, Any] = {kind: classes[kind]() for kind in kinds}
+        backends: dict[str, Any] = {kind: getattr(lito_icl, names[kind])() for kind in kinds}
         for field in fields(self):
             owner = BACKEND_OF_PANEL.get(get_args(field.type)[1].rich_help_panel)
             if owner and (value := getattr(self, field.name)) is not None:
