@@ -42,10 +42,10 @@ def read(path: Path) -> pd.DataFrame:
     return table.rename(columns=lambda name: name.removeprefix("label_")).set_index("text")
 
 
-def load(data: Path, task: str, seed: int, scored: str = "test") -> tuple:
-    """The training labels and the scored ones, both indexed by their texts, and the rare labels."""
+def load(data: Path, task: str, seed: int) -> tuple:
+    """The training labels and the test ones, both indexed by their texts, and the rare labels."""
     train = read(data / "goemotions_train.csv.gz").sample(TRAINING_TEXTS, random_state=0)
-    test = read(data / f"goemotions_{scored}.csv.gz")
+    test = read(data / "goemotions_test.csv.gz")
     if task == "multi":
         return train, test, train.columns[minority_labels(train)].tolist()
     train, test = (Y[Y.sum(axis=1) == 1].idxmax(axis=1) for Y in (train, test))
@@ -64,6 +64,7 @@ def chat_model(model: str, url: str | None, results: Path) -> OpenAIBackend:
 
 def methods(writer, tagger, drafts: dict[str, int], seed: int) -> dict[str, dict]:
     common = {"drafts": drafts, "random_state": seed}
+    written = {"sampler": TextSampler(writer, authenticate=tagger, **common)}
     return {
         "No resampling": {"sampler": None},
         "MLSMOTE": {"sampler": MLSMOTE(random_state=seed)},
@@ -72,16 +73,18 @@ def methods(writer, tagger, drafts: dict[str, int], seed: int) -> dict[str, dict
         f"{writer.model}, not authenticated": {
             "sampler": TextSampler(writer, authenticate=False, **common)
         },
-        str(writer.model): {"sampler": TextSampler(writer, authenticate=tagger, **common)},
+        str(writer.model): written,
+        f"{writer.model} and weighted loss": written | {"weighted_loss": True},
     }
 
 
 def run(model: MultiViewClassifier, train, test, rare: list[str]) -> dict[str, float]:
     probabilities = model.fit(train.index, train).predict_proba(test.index)
     truth, names, exclusive = check_targets(test, len(test))
-    found = probabilities > (model.thresholds_ if not exclusive else 0)
     if exclusive:
         found = probabilities == probabilities.max(axis=1, keepdims=True)
+    else:
+        found = probabilities > model.thresholds_
     is_rare = np.isin(names, rare)
     scores = {
         "rare AP": macro_average_precision(truth[:, is_rare], probabilities[:, is_rare]),

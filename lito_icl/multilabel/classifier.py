@@ -44,6 +44,8 @@ from lito_icl.table.signature import signed_texts
 
 # Prediction stores this many texts' states at a time.
 TEXTS_PER_PASS = 512
+# Odds rise by this power of a label's growth: less than 1, as written texts are partly told apart.
+INFLATION = 0.5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -134,6 +136,9 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         with self._open_store(encoder) as store:
             store.add(training.texts + validation.texts, self.progress)
             self._train(store, training, validation, exclusive, seed=rng.randint(2**31 - 1))
+            self.thresholds_: Any = None
+            if not exclusive:
+                self.thresholds_ = self._thresholds(store, validation, labels[~held], training)
         self.encoder_, self.labels_, self.validation_rows_ = encoder, names, np.flatnonzero(held)
         return self
 
@@ -237,13 +242,20 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         with seeded(seed, store.device):
             network = MultiViewNetwork(store.encoder, labels.shape[1], exclusive).to(store.device)
             network.start_from(scaler.mean_, scaler.scale_, np.log(odds * weights))
-            history, scores = Training(network, store, rows, held, weights).run(
+            history = Training(network, store, rows, held, weights).run(
                 self.epochs, batch_size, self.learning_rate, self.progress
             )
         self.network_, self.history_ = network, history
-        self.thresholds_ = None if exclusive else tune_thresholds(held.labels, scores)
         if not isinstance(self.sampler, TextSampler):
             self.sampler_ = sampler
+
+    def _thresholds(
+        self, store: StateStore, held: "Labelled", real: np.ndarray, given: "Labelled"
+    ) -> np.ndarray:
+        """Written texts inflate a label's odds, and its few held-out rows could not undo that."""
+        growth = (given.labels.sum(axis=0) + 0.5) / (real.sum(axis=0) + 0.5)
+        self.network_.scale_odds(growth**-INFLATION)
+        return tune_thresholds(held.labels, predict(self.network_, store, held.texts))
 
     def _in_passes(
         self,

@@ -68,6 +68,10 @@ class MultiViewNetwork(nn.Module):
         self.head.weight.zero_()
         self.head.bias.copy_(torch.as_tensor(log_odds))
 
+    @torch.no_grad()
+    def scale_odds(self, factors: np.ndarray) -> None:
+        self.head.bias.add_(torch.as_tensor(np.log(factors)).to(self.head.bias))
+
     def views(self, states: Tensor, mask: Tensor) -> Tensor:
         """Both views, normalised and side by side."""
         trained = first_token(self.block, states, mask)

@@ -82,8 +82,8 @@ class Training:
 
     def run(
         self, epochs: int, batch_size: int, learning_rate: float, progress: bool
-    ) -> tuple[pd.DataFrame, np.ndarray]:
-        """Leave the best epoch's weights; return the history and its validation probabilities."""
+    ) -> pd.DataFrame:
+        """Leave the best epoch's weights, and return the history."""
         updates = math.ceil(len(self.rows.texts) / batch_size)
         groups = [
             {"params": self.network.block.parameters(), "lr": learning_rate},
@@ -111,16 +111,14 @@ class Training:
                 bar.set_postfix_str(f"validation average precision {scores[-1]:.3f}", refresh=False)
                 # A few validation rows are soon ranked perfectly; then the later epoch is better.
                 if scores[-1] == max(scores):
-                    best_epoch, best_probabilities = epoch, probabilities
-                    best_weights = copy.deepcopy(self.network.state_dict())
+                    best_epoch, best_weights = epoch, copy.deepcopy(self.network.state_dict())
                 elif epoch - best_epoch >= PATIENCE:
                     break
         self.network.load_state_dict(best_weights)
-        history = pd.DataFrame(
+        return pd.DataFrame(
             {"loss": losses, "validation_average_precision": scores},
             index=pd.RangeIndex(1, len(scores) + 1, name="epoch"),
         )
-        return history, best_probabilities
 
     def _loss(self, batch: np.ndarray) -> Tensor:
         with autocast(self.store.device):

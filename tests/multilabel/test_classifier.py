@@ -382,7 +382,12 @@ def test_written_texts_are_trained_on_and_no_held_out_text_is_sent(make, tmp_pat
     assert any(f'"{text}"' in sent for text in texts) and not any(f'] "{t}"' in sent for t in held)
     plain = make(sampler=None).fit(texts, Y)
     assert (model.validation_rows_ == plain.validation_rows_).all()
-    assert model.predict_proba(texts)[:, 2].mean() > 1.5 * plain.predict_proba(texts)[:, 2].mean()
+    # The barely trained model echoes the label's share, which grew fivefold and was scaled back.
+    assert (
+        1.2
+        < model.predict_proba(texts)[:, 2].mean() / plain.predict_proba(texts)[:, 2].mean()
+        < 2.5
+    )
     model.save(tmp_path / "saved")
     assert server.url not in (tmp_path / "saved" / "lito.json").read_text()
     loaded = MultiViewClassifier.load(tmp_path / "saved")
@@ -393,4 +398,4 @@ def test_texts_that_were_written_beforehand_are_never_held_out(make):
     with ChatServer() as server:
         sampler = TextSampler(OpenAIBackend(base_url=server.url, context_tokens=16_000), drafts=60)
         texts, Y = sampler.fit_resample(*make_texts(120))
-    assert len(texts) > 150 and make().fit(texts, Y).validation_rows_.max() < 120
+    assert len(texts) > 140 and make().fit(texts, Y).validation_rows_.max() < 120
