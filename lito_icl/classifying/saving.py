@@ -1,18 +1,27 @@
 """A classifier's file: skops, which builds only the listed types and runs no code from it."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
-
-import skops.io
-from skops.io.exceptions import UntrustedTypesFoundException
 
 from lito_icl.classifying.effects import Effects
 from lito_icl.classifying.encoder import Encoder
 from lito_icl.classifying.weights import Weights
 from lito_icl.storage.atomic import atomic
 from lito_icl.storage.codec import decode, encode
+
+# skops imports every package in scikit-learn, whose adapters would load torch and dask.
+_ADAPTERS = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")}
+_HIDDEN: dict[str, Any] = dict.fromkeys(_ADAPTERS - sys.modules.keys())
+sys.modules.update(_HIDDEN)
+try:
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+finally:
+    for _name in _HIDDEN:
+        del sys.modules[_name]
 
 FORMAT_VERSION = 1
 HEADER = "lito.json"  # beside skops's own entries, so that it can be read before them

@@ -131,16 +131,17 @@ def test_columns_are_found_by_name_whether_typed_or_text(model):
         model.predict(X.assign(age="41 y"))
 
 
-def test_a_pickle_holds_no_row_and_predicts_without_torch(model, tmp_path):
+def test_a_pickle_holds_no_row_and_neither_it_nor_a_file_needs_torch(model, tmp_path):
     X, _ = patients()
     pickled = pickle.dumps((model.set_params(sampler=LITO()), X.head(0)))
     summaries = 3  # the least, the median and the greatest
     assert sum(weight.tobytes() in pickled for weight in X.weight.to_numpy()) <= summaries
     code = (
         "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); "
-        "model.predict(X.reindex([0])); sys.exit('torch' in sys.modules)"
+        "model.predict(X.reindex([0])); model.load(sys.argv[1]); sys.exit('torch' in sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code], input=pickled, check=True)
+    model.save(file := tmp_path / "model")
+    subprocess.run([sys.executable, "-c", code, file], input=pickled, check=True)
 
 
 def test_a_saved_model_predicts_alike(model, tmp_path):
