@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lito_icl import LITO, OpenAIBackend
@@ -31,7 +32,7 @@ SUBJECTS = {
     "lending_club": "Personal loans; the rare class went bad.",
     "thoracic_surgery": "Lung cancer patients before surgery; the rare class died within a year.",
 }
-TAUGHT = ("teacher", "no real row", "meaningless", "reversed")
+TAUGHT = ("teacher", "no real row", "meaningless", "reversed", "random")
 VARIANTS = ("none", "LITO()", *TAUGHT)
 
 
@@ -40,6 +41,18 @@ class Reversed(OpenAIBackend):
         said = super().teach(table, job)
         wrong = (replace(e, log_odds=tuple(-x for x in e.log_odds)) for e in said.effects)
         return replace(said, effects=tuple(wrong))
+
+
+class Random(OpenAIBackend):
+    """Confident and ignorant: each effect has a random sign, and rows are the largest class's."""
+
+    def teach(self, table: Table, job: Job) -> Teaching:
+        said, rng = super().teach(table, job), np.random.default_rng(job.seed)
+        signs = zip(said.effects, rng.choice([-1, 1], len(said.effects)), strict=True)
+        effects = (replace(e, log_odds=tuple(sign * x for x in e.log_odds)) for e, sign in signs)
+        common = table.cells[table.labels == table.class_counts.argmax()].to_numpy()
+        rows = table.schema.cells(rng.permuted(common, axis=0)[: len(said.rows)])
+        return replace(said, effects=tuple(effects), rows=rows)
 
 
 def meaningless(table: pd.DataFrame) -> pd.DataFrame:
@@ -64,7 +77,7 @@ def make_split(suite: Any, folder: Path, name: str, seed: int, variant: str) -> 
 def make_teacher(name: str, variant: str, url: str, cache_dir: str | None) -> OpenAIBackend | None:
     if variant not in TAUGHT:
         return None
-    return (Reversed if variant == "reversed" else OpenAIBackend)(
+    return {"reversed": Reversed, "random": Random}.get(variant, OpenAIBackend)(
         base_url=url,
         cache_dir=cache_dir,
         description=None if variant == "meaningless" else SUBJECTS[name],
