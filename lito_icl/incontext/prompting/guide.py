@@ -114,9 +114,11 @@ def expected_points(columns: int) -> int:
 class ReplySchemas:
     """Strict JSON schemas. Each column is defined once, however many rows refer to it."""
 
-    def __init__(self, table: Table, job: Job, notation: Notation) -> None:
+    def __init__(self, table: Table, job: Job, notation: Notation, weak: bool) -> None:
         self._names = notation.schema.names
         self._classes = notation.schema.label.texts
+        # A weak model states confidences below chance, which contradict its class. 1 reads as 100%.
+        self._least_confidence = max(2, math.ceil(100 / len(self._classes))) if weak else 0
         self._columns = list(_column_schemas(table, job, notation))
 
     def for_question(self, question: Question, ids: list[str]) -> dict[str, Any] | None:
@@ -146,8 +148,7 @@ class ReplySchemas:
             effects["maxItems"] = expected_points(len(self._names))
             return strict_object({"effects": effects}) | {"$defs": {"e": LOG_ODDS}}
         if question.task == "authenticate":
-            chance = max(2, math.ceil(100 / len(self._classes)))  # 1 would be read as certainty
-            percent = {"type": "integer", "minimum": chance, "maximum": 100}
+            percent = {"type": "integer", "minimum": self._least_confidence, "maximum": 100}
             prediction = strict_object({"class": _choice(self._classes), "confidence": percent})
             return strict_object(dict.fromkeys(ids, _reference("v"))) | {"$defs": {"v": prediction}}
         return None

@@ -44,9 +44,8 @@ class Planner(Window):
         self._templates = Templates(settings, table, job, notation)
         self._detail_tokens = count(self._templates.details)
         self._focuses = None if job.teaches else Focuses(table, job, notation)
-        self._schemas = (
-            ReplySchemas(table, job, notation) if settings.reply_format == "json" else None
-        )
+        as_json, weak = settings.reply_format == "json", server.reply_format == "json"
+        self._schemas = ReplySchemas(table, job, notation, weak) if as_json else None
         self._name_tokens = np.array([count(f",{name}") for name in notation.header])
         sample = np.array([row for rows in self.examples.texts for row in rows[:20]], object)
         if notation.private:  # they are only counted
