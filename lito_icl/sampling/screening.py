@@ -9,15 +9,13 @@ BATCH_ROWS = 20_000
 
 
 class Screening:
-    """For each real row, the class that the authenticator names (or -1) and its confidence."""
+    """For each real row, the class that the authenticator names, or else -1."""
 
     def __init__(self, table: Table, rows: np.ndarray, authenticator: Authenticator, seed: int):
-        self.usage = Usage()
-        self.labels, self.confidence = np.full(len(table.cells), -1), np.zeros(len(table.cells))
+        self.labels, self.usage = np.full(len(table.cells), -1), Usage()
         for start in range(0, len(rows), BATCH_ROWS):
             batch = table.cells.iloc[rows[start : start + BATCH_ROWS]]
             answer = authenticator.predict_proba(batch, seed)
             self.usage += answer.usage
             probabilities = answer.to(batch).dropna()
             self.labels[probabilities.index] = probabilities.idxmax(axis="columns")
-            self.confidence[probabilities.index] = probabilities.max(axis="columns")
