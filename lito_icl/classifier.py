@@ -21,7 +21,7 @@ from lito_icl.classifying.folds import inner_folds, linked, per_row
 from lito_icl.classifying.learners import check_learner, unlike_learners, usual_learners
 from lito_icl.classifying.saving import read_classifier, write_classifier
 from lito_icl.classifying.training import Tested, fitted, predicted
-from lito_icl.errors import warn
+from lito_icl.errors import ShortfallError, warn
 from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import encodes, for_positions, needs_numbers, parts, seeded
 from lito_icl.table.inputs import as_frame, as_frames
@@ -186,7 +186,13 @@ class LITOClassifier(ClassifierMixin, BaseEstimator):
     ) -> list[Any]:
         """The learners fitted to resampled rows; none, if the sampler changes nothing."""
         as_numbers = needs_numbers(sampler) and not self._encodes
-        rows, classes = sampler.fit_resample(features if as_numbers else X, y)
+        try:
+            rows, classes = sampler.fit_resample(features if as_numbers else X, y)
+        except ShortfallError as short:
+            if short.__cause__ or not isinstance(sampler, LITO):  # a server or a cap stopped it
+                raise
+            warn(f"Training with {len(short.y):,} new rows, which is fewer than planned. {short}")
+            rows, classes = sampler.schema_.append(X, short.X), pd.concat([y, short.y])
         if isinstance(sampler, LITO):
             self.report_ = sampler.report_
         if len(rows) == len(X):

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lito_icl.backend import Backend
 from lito_icl.backend.teaching import Teacher
-from lito_icl.errors import ShortfallError
+from lito_icl.errors import BackendError, ShortfallError
 from lito_icl.incontext import OpenAIBackend
 from lito_icl.sampling.imbalanced import refuse_later_weights, rows_to_add
 from lito_icl.sampling.run import Outcome, Run
@@ -249,7 +249,8 @@ class LITO(BaseOverSampler):
         self.rejected_ = restore_X(new.rejected[0]), restore_y(new.rejected[1])
         if new.failure:
             message = f"{new.failure}\n{new.report}"
-            raise ShortfallError(message, restore_X(new.X), restore_y(new.y), new.report)
+            cause = new.failure if isinstance(new.failure, BackendError) else None
+            raise ShortfallError(message, restore_X(new.X), restore_y(new.y), new.report) from cause
         return new
 
     def _provenance(self, provenance: pd.DataFrame) -> pd.DataFrame:

@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
     provenance: pd.DataFrame
     rejected: tuple[pd.DataFrame, pd.Series]
     report: Report
-    failure: str | None  # why there are fewer rows than wanted
+    failure: BackendError | str | None  # why there are fewer rows than wanted
 
 
 class Run:
@@ -94,7 +94,7 @@ class Run:
         accepted: list[Drafts] = []
         rejected: list[pd.DataFrame] = []
         self.draws += 1
-        failure = None
+        failure: BackendError | str | None = None
         with progress_bar("Sampling", report.asked, "row", self.job.progress) as bar:
             for label, count in wanted.items():
                 drafter, goal = self._drafter(label, report), report.accepted + count
@@ -104,7 +104,7 @@ class Run:
                         bar.update(len(cells))
                 except BackendError as error:
                     report.usage += error.usage or Usage()
-                    failure = str(error)
+                    failure = error
                     break
                 rejected += [_labelled(cells, label) for cells in drafter.rejected]
                 if report.accepted < goal:

@@ -20,8 +20,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from lito_icl import LITO, LITOClassifier, LITOWarning
-from tests.backends import QuickBackend
+from lito_icl import LITO, BackendError, LITOClassifier, LITOWarning, ShortfallError
+from tests.backends import QuickBackend, QuickModel
 from tests.evaluation.cases import Oracle, clouds, patients
 
 
@@ -112,6 +112,23 @@ def test_rows_from_an_earlier_run_are_left_out():
         with pytest.warns(LITOWarning, match="Left out 20. rows"):
             found = quick().fit(table, y_all).predict_proba(X)
         np.testing.assert_allclose(found, expected, atol=0.1)
+
+
+def test_a_table_that_gives_too_few_new_rows_still_gives_a_model():
+    X, y = patients()
+    strict = LITO(QuickBackend(), rule=lambda rows: rows.age < 0)
+    with pytest.warns(LITOWarning, match="Training with 0 new rows"):
+        found = quick(sampler=strict).fit(X, y).predict_proba(X)
+    np.testing.assert_array_equal(found, quick(sampler="passthrough").fit(X, y).predict_proba(X))
+
+
+def test_a_server_that_stops_the_sampler_is_an_error(monkeypatch):
+    def refuse(*_):
+        raise BackendError("The key was refused.")
+
+    monkeypatch.setattr(QuickModel, "generate", refuse)
+    with pytest.raises(ShortfallError, match="key was refused"):
+        quick().fit(*patients())
 
 
 def test_a_pipeline_sees_the_columns_and_smote_sees_numbers():

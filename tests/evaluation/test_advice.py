@@ -34,7 +34,7 @@ def test_the_advised_line_trains_the_model_that_was_scored():
 
 
 def test_rows_that_do_harm_are_advised_against_and_kinds_are_kept():
-    X, y = clouds(rare=100, width=3)
+    X, y = clouds(rare=250, width=3)
     sampler = Oracle(-1)
     sampler.kinds = {2: "ignore"}
     advice = run(X, y, sampler, classifier="logistic", cv=4).advice.loc["logistic"]

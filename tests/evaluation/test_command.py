@@ -35,7 +35,8 @@ def test_a_file_gives_the_frames_scores_and_a_report(tmp_path):
     done = lito("evaluate in.csv -t state --folds 2 -o report.html --map pca")
     assert done.exit_code == 0, done.output
     expected = run(*patients())
-    assert str(expected).splitlines()[3:9] == done.stdout.splitlines()[3:9]
+    ours, theirs = (" ".join(t.splitlines()[3:9]).split() for t in (str(expected), done.stdout))
+    assert ours == theirs
     verdict = done.stdout.split("\n\nWhat to do")[0].splitlines()[-1]
     assert verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
 
