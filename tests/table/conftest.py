@@ -1,4 +1,4 @@
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,19 +19,13 @@ def server():
         yield server
 
 
-@pytest.fixture(scope="session")
-def load_once():
-    return cache(pytest.importorskip("lito_icl.backend.pretrained").load_pretrained)
-
-
 @pytest.fixture(params=["quick", "cell", "api"])
-def backend(request, monkeypatch):
+def backend(request):
     if request.param == "api":
         url = request.getfixturevalue("server").url
         return OpenAIBackend(base_url=url, context_tokens=100_000, examples_per_class=15)
-    if request.param == "cell":  # it only reads the pretrained weights
-        load = request.getfixturevalue("load_once")
-        monkeypatch.setattr("local_backend.cell.start.load_pretrained", load)
+    if request.param == "cell":
+        pytest.importorskip("torch")
         return LocalBackend(steps=5)
     return QuickBackend()
 
