@@ -1,7 +1,8 @@
-"""Set up a virtual environment in .venv, then run the demo or the tests in it.
+"""Set up a virtual environment in .venv, then run the demo or the tests, or build the manual.
 
 python3 dev.py demo
 python3 dev.py test [PYTEST OPTIONS]
+python3 dev.py docs
 """
 
 import os
@@ -13,9 +14,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts" if os.name == "nt" else "bin") / "python"
-TASKS = {
+DOCS = [
+    "-m typer lito_icl.cli utils docs --name lito --output build/commands.md",
+    "-m zensical build --strict",
+]
+TASKS = {  # the extra that it needs, and Python's arguments for each step
     "demo": ("local", ["examples/quickstart.py"]),
-    "test": ("dev", ["-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
+    "test": ("dev", ["-m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile"]),
+    "docs": ("docs", DOCS),
 }
 
 
@@ -37,6 +43,8 @@ def install(extra: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
-    extra, command = TASKS[sys.argv[1]]
+    extra, steps = TASKS[sys.argv[1]]
     install(extra)
-    python(*command, *sys.argv[2:])
+    (ROOT / "build").mkdir(exist_ok=True)
+    for step in steps:
+        python(*step.split(), *sys.argv[2:])

@@ -58,7 +58,7 @@ def main():
     parser.add_argument("--rows", type=int, default=333, help="new rows; 333 balances Diabetes")
     options = parser.parse_args()
     if (count := token_counter(may_download=False)) is count_roughly:
-        sys.exit("This needs o200k_base in tiktoken's cache; docs/api-backend.md says how.")
+        sys.exit("First fetch the vocabulary, with tiktoken.get_encoding('o200k_base').")
     for table, ratio in [("diabetes", 20), ("sick", 100)]:
         split = make_split(table, ratio, 0, options.data)
         for method in ("conditional", "borderline"):

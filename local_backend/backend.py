@@ -38,7 +38,9 @@ class LocalBackend(LocalSettings):
         Cell encoding: the hidden size that the blocks are cut down to, 768 at most for
         DistilGPT-2. None is 64.
     steps, batch_size, learning_rate : default=None
-        Of training. None follows the data and the encoding.
+        Of training. None is, for the cell encoding, 50 times the fourth root of the rare rows,
+        64 and 0.006; for the text encoding, 7 times the square root of all rows (2,000 at most),
+        16 and 2e-4.
     recipe : {"default", "paper"}, default="default"
         "paper" is the text encoding's published training: 200 epochs at a constant 5e-5, with
         classes at their natural frequencies.

@@ -47,6 +47,26 @@ class Workbench:
         The cells blanked in a row to impute. None is a quarter of them.
     random_state : int, default=0
         Chooses the examples and the draw.
+
+    Notes
+    -----
+    A template can use these variables.
+
+    - `persona`, `description`, `label_description`: your text, or None.
+    - `columns`: each one's `name`, `domain` in words, `precision` and `description`.
+    - `derived`: the computed columns, each with its `formula` and `description`.
+    - `label`, `header`, `features`: the label's name; the CSV header with it last, and without.
+    - `classes`: each one's `name`, `description`, `share` and `summaries`; its `examples` as lines
+      of CSV, and the same without the label as `rows`.
+    - `shots`: the same examples as lists of cells, with the classes alternating.
+    - `relations`, `bounds`: the table's relations and your limits, each in a few words.
+    - `target`, `largest`: the class asked about, where there is one, and the largest class.
+    - `focus`: the part of the class that this batch is to come from, or None.
+    - `n`, `rows`: how many rows are asked for or about; each one's `id` and `cells`, with "?"
+      for a blank.
+    - `id_name`, `missing`: the name of the id column; how a missing value is written.
+    - `json`: whether the reply is to be JSON.
+    - `end_of_prefix`: prints nothing, and marks where the part that requests share ends.
     """
 
     def __init__(
@@ -148,7 +168,8 @@ class Workbench:
         - valid: the share of drafts that are well formed, possible and not copies;
         - accepted: the share of valid drafts that the variant itself authenticates;
         - variety: the mean distance between valid drafts, over that between real rows;
-        - accuracy: its balanced accuracy on real rows that are kept out of the prompts;
+        - accuracy: its balanced accuracy on real rows that are kept out of the prompts (a third
+          of each class, 25 at most), where no answer counts as wrong;
         - tokens and tokens_per_accepted: for drafting and authenticating, cached or not;
         - cached: whether every reply came from the cache.
         """

@@ -15,19 +15,35 @@ class Report:
     """What was asked for, drafted, rejected and accepted, and what it took.
 
     Every draft ends up accepted, rejected for a reason, or spare: good, but no longer needed.
+
+    Attributes
+    ----------
+    asked, drafted, accepted, spare : int
+        Numbers of rows.
+    rejected : Counter
+        Drafts, by reason.
+    repaired : Counter
+        Drafted cells that a relation changed, by column.
+    repeats : int
+        Accepted rows that copy another, because the table left no choice.
+    controls, controls_right : Counter
+        Real rows hidden among an API's drafts, by class, and those that it got right.
+    seconds, model_seconds : float
+        In all, and in the backend, training included.
+    tokens, cost : int, float
+        What may have been billed; the cost is in US dollars. `usage` has the details.
     """
 
     asked: int = 0
     drafted: int = 0
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
-    repaired: Counter[str] = field(default_factory=Counter)  # drafted cells, by column
-    repeats: int = 0  # accepted rows that copy another, because the table left no choice
+    repaired: Counter[str] = field(default_factory=Counter)
+    repeats: int = 0
     seconds: float = 0.0
-    model_seconds: float = 0.0  # the part spent in the backend, training included
+    model_seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
     lesson: list[str] = field(default_factory=list)  # how far a teacher was trusted, by class
-    # Real rows hidden among the drafts, by class, and those that the authenticator got right.
     controls: Counter[Any] = field(default_factory=Counter)
     controls_right: Counter[Any] = field(default_factory=Counter)
 
