@@ -71,14 +71,14 @@ def test_bounds_and_kinds_apply_to_new_rows(clean, output):
 
 def test_marked_rows_are_known_again_and_never_learnt_from(clean, output):
     oversample(clean, output, "--mark")
-    data = Source(output, "churn").read()
+    data = Source(file=output, target="churn").read()
     assert data.synthetic.tolist() == [False] * 40 + [True] * 20
     assert "lito_synthetic" not in data.X
     assert "output of an earlier run" in refusal(output)
 
 
 def test_flags_reach_the_backend(clean):
-    data = Source(clean, "churn").read()
+    data = Source(file=clean, target="churn").read()
     local = Settings(model="m", encoding="text", setting=["batch-size=4"]).sampler(data).backend
     assert (local.model, local.encoding, local.batch_size) == ("m", "text", 4)
     api = Settings(backend="openai", base_url="http://127.0.0.1:1/v1").sampler(data).backend
@@ -90,7 +90,7 @@ def test_flags_reach_the_backend(clean):
 )
 def test_a_setting_can_be_spelled_as_in_python(clean, text, value):
     settings = Settings(backend="openai", setting=[f"cache={text}"])
-    assert settings.sampler(Source(clean, "churn").read()).backend.cache is value
+    assert settings.sampler(Source(file=clean, target="churn").read()).backend.cache is value
 
 
 def test_a_dry_run_fits_and_writes_nothing(clean, output, monkeypatch):

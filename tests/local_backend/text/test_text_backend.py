@@ -1,12 +1,13 @@
 import json
 import random
 import shutil
+from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 from typer.testing import CliRunner
 
 from lito_icl import LITO, LocalBackend
@@ -111,13 +112,11 @@ def test_the_seed_decides_and_global_random_state_is_left_alone(tiny, recipe):
 
 
 def test_the_papers_recipe_is_200_epochs_at_a_constant_rate(tiny):
-    rates = []
-    with register_optimizer_step_pre_hook(
-        lambda optimiser, *_: rates.append({group["lr"] for group in optimiser.param_groups})
-    ):
+    with mock.patch("local_backend.training.adamw") as adamw:
         backend = LocalBackend(tiny, encoding="text", recipe="paper", blocks=1)
         backend.fit(learn_table(X[18:26], y[18:26]), Job({}))
-    assert rates == [{5e-5}] * (200 * 8 // 32)
+    rates = Counter((id(call.args[0][0]), call.kwargs["lr"]) for call in adamw.call_args_list)
+    assert {(rate, steps) for (_, rate), steps in rates.items()} == {(5e-5, 200 * 8 // 32)}
 
 
 def test_more_blocks_than_the_model_has(tiny):
