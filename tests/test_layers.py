@@ -1,6 +1,7 @@
 """Imports point one way, lazy ones too. docs/architecture.md shows the same layers."""
 
 import ast
+import tomllib
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -60,3 +61,9 @@ def test_each_part_imports_from_lower_layers_only():
 
 def test_few_modules_lie_at_the_root():
     assert len(list(ROOT.glob("lito_icl/*.py"))) <= 6
+
+
+def test_the_wheel_lists_every_package():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    packages = {name for name, path in MODULES.items() if path.name == "__init__.py"}
+    assert packages - set(project["tool"]["setuptools"]["packages"]) == set()
