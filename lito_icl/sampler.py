@@ -59,9 +59,11 @@ class LITO(BaseOverSampler):
         as the class. "auto" is "mixed" where the cell encoding authenticates its own drafts, as
         by default, and otherwise "conditional". Only conditional rows keep no real row's cells.
     authenticate : bool, backend or classifier, default=True
-        Who must name a draft's class for it to be kept. True is the backend itself.
+        Who must name a draft's class for it to be kept. True is the backend itself. False keeps
+        every valid draft, which the mixed method does not allow.
     sampling_strategy : str, float, dict or callable, default="auto"
-        As for every imbalanced-learn over-sampler.
+        As in imbalanced-learn: a name, a ratio to the largest class, a dict of final counts or a
+        function. A ratio that is already met adds nothing.
     random_state : int, RandomState or None, default=0
         Fixed by default, so that an interrupted paid run resumes from its cache.
     step : int, default=None
@@ -92,8 +94,8 @@ class LITO(BaseOverSampler):
     schema_ : Schema
         What was inferred about the columns; see ``schema_.describe()``.
     provenance_ : DataFrame
-        For each row last returned: synthetic, source_row, cells_imputed, rounds, confidence;
-        and with a teacher, whether it wrote the row.
+        For each row last returned: synthetic, source_row (an index label of X), cells_imputed,
+        rounds, confidence; and with a teacher, whether it wrote the row.
     report_ : Report
         The last call's rows asked for, accepted and rejected by reason, time, tokens and cost.
     lesson_ : Lesson
@@ -152,7 +154,10 @@ class LITO(BaseOverSampler):
         return self._fit_resample(X, y)
 
     def sample(self, label: Any, n: int, where: Mapping[Any, Any] | None = None) -> Any:
-        """`n` more rows of a class, without fitting again. `where` fixes values, by column."""
+        """`n` more rows of a class, without fitting again. `where` fixes values, by column.
+
+        None is a missing value there. The model fills in the other cells, whatever the `method`.
+        """
         check_is_fitted(self, "schema_", msg=NOT_FITTED)
         start, classes = time.perf_counter(), self.schema_.label
         if not isinstance(n, Integral) or n < 0:

@@ -56,7 +56,8 @@ class OpenAIBackend(Settings, BaseEstimator):
     examples_per_class : int, default=30
         The most real rows of a class in one prompt.
     rows_per_request : int, default=50
-        The most rows to write, fill in or authenticate in one request.
+        The most rows to write, fill in or authenticate in one request. A model may judge many
+        rows less well than one; `Workbench.compare` can tell.
     reply_format : {"auto", "csv", "json"}, default="auto"
         "json" sends a strict schema, which costs more tokens and keeps weak models in line.
         "auto" is that on llama.cpp and Ollama, and CSV elsewhere.

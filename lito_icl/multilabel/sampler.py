@@ -37,7 +37,8 @@ class MultiLabelSampler(BaseEstimator, ABC):
         its anchor; and `partner`, the position of its other parent (-1 for a real row).
     steps_ : array or sparse matrix
         Oversamplers only. Per synthetic row, how far it lies from its anchor towards its partner:
-        one column, or one per feature.
+        one column, or one per feature. A pickle leaves it out, since for sparse input it shows
+        which features real rows have.
     summary_ : DataFrame
         The imbalance measures before and after.
     """
