@@ -64,6 +64,8 @@ def evaluate_texts(
         kinds = {frame.columns[0]: "text"}
     classes = pd.Series(names[labels.argmax(axis=1)] if exclusive else strata(labels))
     schema = learn_table(frame[real], classes[real], kinds, derive=False).schema
+    if not schema.columns:  # beside the texts there is nothing to encode, or only an id
+        kinds = dict.fromkeys(frame.columns, "ignore") | {c.name: "text" for c in schema.texts}
     if groups is not None:
         groups = pd.factorize(per_row(groups, len(frame), "groups"))[0]
     elif schema.groups:

@@ -62,6 +62,12 @@ def test_a_table_with_notes_is_evaluated_with_its_cells(server):
     assert result.reports["LITO"].accepted == 19 and result.scores.loc["LITO", "macro F1"] > 80
 
 
+def test_notes_may_have_only_an_id_beside_them(server):
+    frame = X[["note"]].assign(ticket=[f"T-{number}" for number in range(1000, 1082)])
+    sampler = LITO(backend(server), kinds={"note": "text", "ticket": "identifier"})
+    assert evaluate(frame, y, sampler, cv=HALVES).scores.loc["LITO", "macro F1"] > 80
+
+
 def test_a_label_matrix_is_scored_as_scikit_learn_would():
     features, labels = make_multilabel_classification(82, 6, random_state=0)
     model = OneVsRestClassifier(make_pipeline(LogisticRegression(max_iter=500)))
