@@ -75,6 +75,12 @@ def test_cells_and_texts_share_the_cap_on_real_rows(server):
     assert sum(f'"{note}"' in "".join(server.prompts) for note in X["note"]) <= texts.real_rows
 
 
+def test_the_workbench_shows_no_cells_beyond_the_cap(server):
+    bench = Workbench(X, y, backend(server, max_real_rows=6), kinds=KINDS)
+    bench.send("write", label=y[0], n=20)
+    assert sum(f"{age},{shop}" in server.prompts[0] for _, age, shop in X.to_numpy()) <= 6
+
+
 def test_a_loaded_sampler_goes_on_and_repeats_no_text(server, tmp_path):
     sampler = LITO(backend(server), kinds=KINDS)
     earlier = sampler.fit_resample(X[["note"]], y)[0]["note"].iloc[-1]

@@ -70,6 +70,9 @@ class TextWorkbench:
         writer = backend.prepare_writer(corpus, job)
         n = min(n, backend.rows_per_request)
         if task == "write":
+            if backend.max_real_rows and corpus.columns:  # these briefs hold real rows' cells
+                may_go = np.isin(np.arange(len(corpus.texts)), writer.shareable)
+                corpus = replace(corpus, labels=corpus.labels & may_go[:, None])
             question = to_write(corpus.briefs({position: n}, rng))
         elif len(rows := rng.permutation(writer.planner.examples.not_shown_to_tag())[:n]):
             real = {"text": corpus.texts, "cells": corpus.cells}
