@@ -49,7 +49,7 @@ class TextSampler(BaseEstimator):
     ----------
     drafts_ : DataFrame
         Each draft's text, the label it was written for, the labels asked for, the tags that it
-        got, and why it was rejected, if it was.
+        got, and why it was rejected, if it was. A pickle leaves it out.
     provenance_ : DataFrame
         Per output row, whether it is `synthetic`.
     report_ : Report
@@ -119,6 +119,10 @@ class TextSampler(BaseEstimator):
         if not isinstance(self.backend, OpenAIBackend):
             raise ValueError("Only OpenAIBackend uses prompts.")
         return TextWorkbench(commission.corpus, self.backend, commission.job)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle gets shipped, and a rejected draft can be a real text word for word."""
+        return {name: v for name, v in super().__getstate__().items() if name != "drafts_"}
 
     def _check_settings(self) -> None:
         if not isinstance(self.backend, Writing) or isinstance(self.backend, type):

@@ -1,6 +1,7 @@
 """The sampler that writes texts, against a stand-in server."""
 
 import json
+import pickle
 import re
 
 import numpy as np
@@ -164,3 +165,11 @@ def test_mistakes_are_named(server):
     with pytest.warns(LITOWarning, match="no minority label"):
         assert len(sampler(server).fit_resample(TEXTS[10:70], y[10:70])[0]) == 60
     assert not server.requests
+
+
+def test_a_pickle_holds_no_real_text_that_a_draft_echoed():
+    real, new = TEXTS.iloc[-1], "it gave my aunt a shock"
+    with scripted([real, new], {new: "unsafe"}) as echoing:
+        writing = sampler(echoing, drafts={"unsafe": 2}).fit(TEXTS, y)
+    assert real in writing.drafts_["text"].tolist()
+    assert real.encode() not in pickle.dumps(writing)
