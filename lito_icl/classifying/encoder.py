@@ -17,7 +17,7 @@ from lito_icl.table.features import MOST_LEVELS, matrix_encoder
 from lito_icl.table.forms import Form, factorize, typed_form
 from lito_icl.table.inference import infer_column
 from lito_icl.table.schema import find_name
-from lito_icl.table.spelling.dates import TextDates
+from lito_icl.table.spelling.dates import DIGIT_LAYOUTS, DigitDates, TextDates
 from lito_icl.table.spelling.numbers import PLAIN
 from lito_icl.table.spelling.texts import is_blank
 from lito_icl.table.unmodelled import Identifier
@@ -116,8 +116,9 @@ def _named(X: pd.DataFrame) -> pd.DataFrame:
 
 
 def _level(value: Any) -> str:
-    """One spelling, so that 1, 1.0 and "1" match, and True matches a text file's "TRUE"."""
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    """One spelling, so that 1, 1.0, "1.0" and " 1" match, and True matches a file's "TRUE"."""
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = re.sub(r"^(-?[0-9]+)\.0$", r"\1", text)
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
@@ -129,11 +130,14 @@ def _floats(distinct: pd.Series, form: Form) -> np.ndarray:
     is_text = np.zeros(len(distinct), bool)
     if distinct.dtype.kind in "OU":
         is_text[:] = [isinstance(value, str) for value in distinct]
+    layout = getattr(form, "layout", "%Y-%m-%d %H:%M:%S")
     if is_text.any():
-        usual = TextDates("%Y-%m-%d %H:%M:%S") if form.kind == "date" else PLAIN
+        usual = TextDates(layout) if form.kind == "date" else PLAIN
         floats[is_text] = (form if hasattr(form, "fits") else usual).to_floats(distinct[is_text])
-    if len(typed := distinct[~is_text]) and (own := typed_form(typed)) and own.kind == form.kind:
-        floats[~is_text] = (form if type(form) is type(own) else own).to_floats(typed)
+    if len(typed := distinct[~is_text]) and (own := typed_form(typed)):
+        own = DigitDates(layout) if own.kind == "number" and layout in DIGIT_LAYOUTS else own
+        if own.kind == form.kind:
+            floats[~is_text] = (form if type(form) is type(own) else own).to_floats(typed)
     return floats
 
 

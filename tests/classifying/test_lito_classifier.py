@@ -148,6 +148,22 @@ def test_columns_are_found_by_name_whether_typed_or_text(model):
         model.predict(X.assign(age="41 y"))
 
 
+@pytest.mark.parametrize("held_as", [int, str])
+def test_dates_in_digits_are_read_as_numbers_and_as_text(held_as):
+    days = pd.Series(pd.date_range("2024-01-01", periods=200))
+    X, y = days.dt.strftime("%Y%m%d").to_frame("day"), days >= "2024-06-01"
+    model = quick(sampler="passthrough").fit(X.astype(held_as), y)
+    for rows in (X, X.astype(int), days.to_frame("day")):
+        assert average_precision_score(y, model.predict_proba(rows)[:, 1]) == pytest.approx(1)
+
+
+def test_a_category_is_known_however_a_file_pads_it():
+    X, y = pd.DataFrame({"plan": ["1", "basic"] * 20}), [1, 0] * 20
+    model = quick(sampler="passthrough").fit(X, y)
+    padded = pd.DataFrame({"plan": ["1.0", " basic "]})
+    np.testing.assert_array_equal(model.predict_proba(padded), model.predict_proba(X[:2]))
+
+
 def test_a_pickle_holds_no_row_and_neither_it_nor_a_file_needs_torch(model, tmp_path):
     X, _ = patients()
     pickled = pickle.dumps((model.set_params(sampler=LITO()), X.head(0)))
