@@ -34,7 +34,8 @@ class Effects:
             if column := categories.get(str(effect.term)):
                 levels = [cell if np.isnan(cell) else column.levels[int(cell)] for cell in cells]
                 cells = encoder.read(column.name, pd.Series(levels, dtype=object))
-            known = ~np.isinf(cells)  # the encoder keeps no rare level
+            # The encoder keeps no rare level, and takes two spellings for one.
+            known = ~np.isinf(cells) & ~pd.Index(cells).duplicated()
             log_odds = trust * (np.array(effect.log_odds) - usual)
             label = list(classes).index(schema.label.levels[effect.label])
             points = tuple(cells[known].tolist()), tuple(log_odds[known].tolist())
