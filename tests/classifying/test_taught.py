@@ -48,6 +48,7 @@ def test_trusted_effects_rank_better_than_their_rows_alone_and_are_saved(tmp_pat
     assert precision(model) > precision(loaded) + 5
 
 
+@pytest.mark.filterwarnings("ignore:.site. has values that differ")
 def test_two_spellings_of_a_level_have_one_effect():
     cased = TRAINING[0].assign(site=np.resize(["True", "TRUE", "safe"], len(TRAINING[0])))
     with teaching(effects(0.6) + "\nsite,True,0.2\nsite,TRUE,0.2\nsite,safe,0") as server:
