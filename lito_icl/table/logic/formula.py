@@ -52,7 +52,7 @@ OPERATIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "ceil": (lambda x: np.ceil(x - NUDGE), 1),
     "min": (lambda *parts: reduce(np.minimum, parts), None),
     "max": (lambda *parts: reduce(np.maximum, parts), None),
-    "sum": (lambda *parts: sum(map(np.nan_to_num, parts)), None),
+    "sum": (lambda *parts: sum(np.where(np.isnan(part), 0, part) for part in parts), None),
     **{name: (_calendar(name), 1) for name in ("year", "quarter", "month", "day", "hour")},
     "weekday": (_calendar("day_of_week"), 1),
     "date": (np.positive, 1),  # marks a number of days that is written as a date

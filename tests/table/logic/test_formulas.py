@@ -148,6 +148,11 @@ def test_a_total_may_skip_blank_parts(quick_lito, rng):
     assert (new["total"] == new[list("abc")].sum(axis="columns")).all()
 
 
+def test_a_sum_skips_a_blank_but_not_a_division_by_zero():
+    values = {"a": np.ones(3), "b": np.array([2, np.nan, 0])}
+    np.testing.assert_equal(compute(parse("sum(a, a / b)"), values), [1.5, 1, np.nan])
+
+
 @pytest.mark.parametrize("blank", [None, "total", "price"])
 def test_a_rough_formula_keeps_each_class_s_own_ratio(rng, blank):
     X, y = labelled(orders(rng))
