@@ -14,9 +14,9 @@ from sklearn.compose import ColumnTransformer
 from lito_icl.errors import warn
 from lito_icl.table.columns import INVALID, Category, Number
 from lito_icl.table.features import MOST_LEVELS, matrix_encoder
-from lito_icl.table.forms import Form, factorize, typed_form
+from lito_icl.table.forms import Dates, Form, factorize, to_datetime64, typed_form
 from lito_icl.table.inference import infer_column
-from lito_icl.table.schema import find_name
+from lito_icl.table.schema import find_name, with_text_names
 from lito_icl.table.spelling.dates import DIGIT_LAYOUTS, DigitDates, TextDates
 from lito_icl.table.spelling.numbers import PLAIN
 from lito_icl.table.spelling.texts import is_blank
@@ -51,10 +51,10 @@ class Encoder:
                 )
             match column := infer_column(name, values, given.get(name), labels)[0]:
                 case Number():
-                    forms[name], ranges[name] = column.form, (column.low, column.high)
+                    forms[name], ranges[name] = _centred(column), (column.low, column.high)
                 case Category():
-                    counts = Counter(map(_level, values.dropna())).most_common(MOST_LEVELS)
-                    levels[name] = sorted(level for level, count in counts if count > 1)
+                    counts = Counter(filter(None, map(_level, values.dropna())))
+                    levels[name] = sorted(c for c, n in counts.most_common(MOST_LEVELS) if n > 1)
                 case Identifier(kind="group"):
                     groups.append(name)
         if not forms and not levels:
@@ -99,7 +99,10 @@ class Encoder:
     def read(self, name: str, values: pd.Series) -> np.ndarray:
         codes, distinct = factorize(values)
         if name in self.levels:
-            known = {level: position for position, level in enumerate(self.levels[name])}
+            known: dict[str, float] = {level: at for at, level in enumerate(self.levels[name])}
+            if distinct.dtype.kind in "iuf":  # codes that were read as numbers lost their zeros
+                known = {re.sub("^0+(?=.)", "", level): at for level, at in known.items()} | known
+            known[""] = np.nan
             cells = np.array([known.get(_level(value), INVALID) for value in distinct])
         else:
             (low, high), floats = self.ranges[name], _floats(distinct, self.forms[name])
@@ -108,7 +111,7 @@ class Encoder:
 
 
 def _named(X: pd.DataFrame) -> pd.DataFrame:
-    X = X.rename(columns=str)
+    X = with_text_names(X)
     if X.columns.has_duplicates:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
@@ -122,6 +125,15 @@ def _level(value: Any) -> str:
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
+def _centred(column: Number) -> Form:
+    """The column's form. Two-digit years may come from before its first as from after its last."""
+    form = column.form
+    if not isinstance(form, TextDates) or "%y" not in form.layout:
+        return form
+    first, last = pd.DatetimeIndex(to_datetime64(np.array([column.low, column.high]))).year
+    return replace(form, first_year=int(first + last + 1) // 2 - 50)
+
+
 def _floats(distinct: pd.Series, form: Form) -> np.ndarray:
     """Typed values go by their type, and texts by the spelling of the training rows."""
     if isinstance(distinct.dtype, pd.CategoricalDtype):
@@ -130,15 +142,32 @@ def _floats(distinct: pd.Series, form: Form) -> np.ndarray:
     is_text = np.zeros(len(distinct), bool)
     if distinct.dtype.kind in "OU":
         is_text[:] = [isinstance(value, str) for value in distinct]
-    layout = getattr(form, "layout", "%Y-%m-%d %H:%M:%S")
     if is_text.any():
-        usual = TextDates(layout) if form.kind == "date" else PLAIN
-        floats[is_text] = (form if hasattr(form, "fits") else usual).to_floats(distinct[is_text])
+        floats[is_text] = _from_texts(distinct[is_text], form)
     if len(typed := distinct[~is_text]) and (own := typed_form(typed)):
-        own = DigitDates(layout) if own.kind == "number" and layout in DIGIT_LAYOUTS else own
+        if own.kind == "number" and (layout := getattr(form, "layout", "")) in DIGIT_LAYOUTS:
+            own = DigitDates(layout)
+        elif isinstance(form, TextDates) and form.zone and getattr(own, "zone", None):
+            own = form.clock
         if own.kind == form.kind:
             floats[~is_text] = (form if type(form) is type(own) else own).to_floats(typed)
     return floats
+
+
+def _from_texts(texts: pd.Series, form: Form) -> np.ndarray:
+    """A form of typed values has no spelling, so its texts are read as pandas writes them."""
+    if hasattr(form, "fits"):
+        return form.to_floats(texts)
+    layout = getattr(form, "layout", "%Y-%m-%d %H:%M:%S")
+    plain = (TextDates(layout) if form.kind == "date" else PLAIN).to_floats(texts)
+    timed = texts.astype(str).where(texts.astype(str).str.contains(":"))
+    if form.kind == "duration":
+        typed = pd.to_timedelta(timed, errors="coerce")
+    elif isinstance(form, Dates) and form.zone:
+        typed = pd.to_datetime(timed, format="ISO8601", errors="coerce", utc=True)
+    else:
+        return plain
+    return np.where(np.isnan(plain), form.to_floats(typed), plain)
 
 
 def _unread(values: pd.Series, cells: pd.Series) -> pd.Series:

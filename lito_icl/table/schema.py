@@ -68,7 +68,7 @@ class Schema:
 
     def encode(self, X: pd.DataFrame) -> pd.DataFrame:
         """The user's rows as cells, numbered from zero."""
-        by_name = X.set_axis([str(label) for label in X.columns], axis="columns")
+        by_name = with_text_names(X)
         by_name = by_name.assign(**{o.name: o.read(by_name[o.column.name]) for o in self.offsets})
         features = np.array([c.encode(by_name[c.name]) for c in self.features]).T
         features = features.reshape(len(X), len(self.features))
@@ -239,6 +239,11 @@ def learn_table(
         tuple(offsets),
     )
     return Table(schema, schema.cells(coordinates.contract(features)), labels)
+
+
+def with_text_names(X: pd.DataFrame) -> pd.DataFrame:
+    """With each column's label as text, even one of several levels."""
+    return X.set_axis([str(label) for label in X.columns], axis="columns")
 
 
 def find_name(wanted: Any, names: Iterable[str], setting: str) -> str:

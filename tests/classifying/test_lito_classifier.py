@@ -164,6 +164,36 @@ def test_a_category_is_known_however_a_file_pads_it():
     np.testing.assert_array_equal(model.predict_proba(padded), model.predict_proba(X[:2]))
 
 
+def test_a_two_digit_year_before_the_first_in_training_is_not_a_century_later():
+    days = pd.Series(pd.date_range("2023-01-01", periods=200, freq="3D"))
+    X, y = days.dt.strftime("%d %b %y").to_frame("day"), days >= "2024-03-01"
+    model = quick(sampler="passthrough").fit(X, y)
+    assert model.predict(pd.DataFrame({"day": ["15 Dec 22", "15 Dec 25"]})).tolist() == [0, 1]
+
+
+HOURS = pd.Series(pd.to_timedelta(range(48), "h"))
+ZONED = (HOURS + pd.Timestamp("2024-01-01")).dt.tz_localize("America/New_York")
+SIGNS = pd.Series(["00501", "10001", "", "10001"] * 12)
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [
+        (HOURS, HOURS.astype(str)),
+        (ZONED, ZONED.astype(str)),
+        (ZONED, ZONED.dt.tz_convert("UTC").astype(str)),
+        (ZONED.astype(str), ZONED.dt.tz_convert("UTC")),
+        (SIGNS, pd.to_numeric(SIGNS)),
+        (SIGNS.mask(SIGNS == ""), SIGNS),
+    ],
+    ids=["durations", "offsets", "other offset", "other zone", "codes", "blanks"],
+)
+def test_values_mean_the_same_after_a_change_of_file_format(trained, asked):
+    X, y = trained.to_frame("x"), (HOURS.index % 4 == 0) | (HOURS.index > 40)
+    model = quick(sampler="passthrough").fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(asked.to_frame("x")), model.predict_proba(X))
+
+
 def test_a_pickle_holds_no_row_and_neither_it_nor_a_file_needs_torch(model, tmp_path):
     X, _ = patients()
     pickled = pickle.dumps((model.set_params(sampler=LITO()), X.head(0)))

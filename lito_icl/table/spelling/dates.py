@@ -48,6 +48,10 @@ class TextDates:
     case: str = ""  # "upper" or "lower", where names are not capitalised as usual
     kind: str = "date"
 
+    @property
+    def clock(self) -> Dates:
+        return Dates(pd.Timestamp(f"2000-01-01T00:00{self.zone}").tzinfo)
+
     def to_floats(self, values: pd.Series) -> np.ndarray:
         texts = values.astype(str).str.strip()
         layout, shape = self.layout, ".*[0-9].*"  # pandas would read "now" and "today"
@@ -64,7 +68,7 @@ class TextDates:
             )
             late = stamps.dt.year >= self.first_year + 100
             stamps = stamps.mask(late, stamps - pd.DateOffset(years=100))
-        return Dates(pd.Timestamp(f"2000-01-01T00:00{self.zone}").tzinfo).to_floats(stamps)
+        return self.clock.to_floats(stamps)
 
     def from_floats(self, floats: np.ndarray) -> pd.Series:
         # strftime cannot drop zeros or digits everywhere, so their places are marked.
