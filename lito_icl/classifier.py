@@ -26,6 +26,7 @@ from lito_icl.sampler import LITO
 from lito_icl.sampling.estimators import encodes, for_positions, needs_numbers, parts, seeded
 from lito_icl.table.inputs import as_frame, as_frames
 from lito_icl.table.native import to_pandas
+from lito_icl.table.schema import with_text_names
 from lito_icl.table.signature import MARKER, new_rows
 
 SAVED = {
@@ -96,7 +97,7 @@ class LITOClassifier(ClassifierMixin, BaseEstimator):
         learners, (sampler, kinds) = self._learners(), self._sampler()
         self.encoder_ = Encoder.fit(frame, labels, kinds)
         if groups is None and self.encoder_.groups:
-            groups = linked(frame.rename(columns=str)[self.encoder_.groups])
+            groups = linked(with_text_names(frame)[self.encoder_.groups])
         folds = inner_folds(labels, groups, self.random_state)
         self._encodes = encodes(self.estimator)
         features = self._features(frame)

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from lito_icl.classifying.learners import usual_learners
 from lito_icl.evaluation.comparison import NONE, REPEATED, SMOTE, WEIGHTS, blended
 from lito_icl.evaluation.measures import Interval, interval
-from lito_icl.evaluation.verdict import FEWEST_ROWS, SMALL
+from lito_icl.evaluation.verdict import FEWEST_ROWS, FEWEST_SPLITS, SMALL
 from lito_icl.sampler import LITO
 
 # Points that a blend with LITO's rows gains on other tables, and their spread (docs/results.md).
@@ -50,7 +50,7 @@ class Adviser:
         action += ", going by other tables" * (blends and gain.mean <= 0)
         sentence = f"{'' if is_settled else 'probably '}{action}. "
         sentence += f"Here a blend changed average precision by {change}."
-        more = 0 if is_settled else self._more_rows(gain)
+        more = 0 if is_settled else self._more_rows(gain, len(precision[NONE]))
         if not is_settled:
             lacking = "More splits" if math.isnan(more) else f"About {more:,.0f} more minority rows"
             sentence += f" {lacking} would settle it."
@@ -70,9 +70,9 @@ class Adviser:
         error = (gain.high - gain.mean) / 2 if gain.high > gain.mean else USUAL_SPREAD
         return gain.mean / error**2 + usual / USUAL_SPREAD**2 > 0
 
-    def _more_rows(self, gain: Interval) -> float:
+    def _more_rows(self, gain: Interval, splits: int) -> float:
         """An interval shrinks with the root of the rows, until it excludes zero or `SMALL`."""
-        if math.isnan(gain.high):
+        if math.isnan(gain.high) or (splits < FEWEST_SPLITS and self.rare >= FEWEST_ROWS):
             return math.nan
         margin = max(gain.mean, SMALL - gain.mean)
         needed = max(FEWEST_ROWS, self.rare * ((gain.high - gain.mean) / margin) ** 2)

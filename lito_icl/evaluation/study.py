@@ -24,6 +24,7 @@ from lito_icl.sampling.estimators import parts, seeded
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frames
 from lito_icl.table.native import Native
+from lito_icl.table.schema import with_text_names
 from lito_icl.table.signature import MARKER, read_marks, signed_rows
 
 
@@ -120,7 +121,7 @@ def evaluate(
     grouped = groups is not None
     grouping = table.schema.groups if groups is None else []
     if grouping:
-        groups = linked(frame.rename(columns=str)[grouping])
+        groups = linked(with_text_names(frame)[grouping])
     try:
         splits = make_splits(frame, labels, cv, groups, real, random_state)
     except ValueError as error:

@@ -24,6 +24,7 @@ from lito_icl.multilabel.measures import minority_labels
 from lito_icl.multilabel.validation import tune_thresholds
 from lito_icl.sampling.estimators import encodes, seeded
 from lito_icl.sampling.report import Report
+from lito_icl.table.schema import with_text_names
 
 WEIGHING = {"class_weight": "balanced", "weighted_loss": True}
 WORDS_PENALTY = 10  # scikit-learn's C; its default underfits TF-IDF
@@ -124,7 +125,7 @@ class TextStudy:
 
     def _as_numbers(self, X: pd.DataFrame, labels: np.ndarray, test: pd.DataFrame) -> list[Any]:
         """TF-IDF of each text's words, beside the usual encoding of the other columns."""
-        both = pd.concat([X, test]).rename(columns=str)
+        both = with_text_names(pd.concat([X, test]))
         unread = {str(n): kind for n, kind in self.kinds.items() if kind in ("text", "ignore")}
         parts = []
         for name in (name for name, kind in unread.items() if kind == "text"):

@@ -18,6 +18,7 @@ from lito_icl.sampling.estimators import parts
 from lito_icl.table import learn_table
 from lito_icl.table.inputs import as_frame
 from lito_icl.table.native import to_pandas
+from lito_icl.table.schema import with_text_names
 from lito_icl.table.signature import MARKER, read_marks, signed_texts
 
 
@@ -69,7 +70,7 @@ def evaluate_texts(
     if groups is not None:
         groups = pd.factorize(per_row(groups, len(frame), "groups"))[0]
     elif schema.groups:
-        groups = linked(frame.rename(columns=str)[schema.groups])
+        groups = linked(with_text_names(frame)[schema.groups])
     elif frame.shape[1] == 1 and schema.texts and isinstance(cv, Integral | None):
         groups = linked(frame)  # a text that occurs twice must not be tested on itself
     splits = make_splits(frame, classes, cv, groups, real, seed)

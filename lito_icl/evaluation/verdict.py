@@ -10,6 +10,7 @@ from lito_icl.evaluation.measures import BALANCED, F1, PRECISION, Interval, inte
 
 OUTCOMES = ("helped", "threshold", "too few", "no gain", "harmed")  # from best to worst
 FEWEST_ROWS = 10  # outside the largest class
+FEWEST_SPLITS = 5  # with fewer, an interval is wide however many rows there are
 SMALL = 2  # points: a lead that is surely under this is no reason to add rows
 LARGE = 5  # points: while a gain of this size is possible, nothing is settled
 DECISIONS = "the mean of F1 and balanced accuracy"
@@ -65,9 +66,10 @@ class Evidence:
                 but = "a tuned threshold does as well without new rows"
             return "threshold", f"{method} raised {DECISIONS} by {self._points(gain)}, but {but}."
         if ranking.high >= LARGE:
+            remedy = "; try more splits" if splits < FEWEST_SPLITS else ""
             return "too few", (
                 f"{method} showed no clear gain, but {rare:,} minority rows in {splits} splits "
-                f"are too few to tell: {change}{'; try more splits' if splits < 5 else ''}."
+                f"are too few to tell: {change}{remedy}."
             )
         return "no gain", f"{method} showed no clear gain: {change}."
 

@@ -1,6 +1,7 @@
 """What to do next: the advice, the review budget, calibration and near twins."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
@@ -50,6 +51,20 @@ def test_too_few_rows_get_a_likely_answer_for_each_learner_and_the_rows_that_wou
     assert list(advice.index) == ["linear", "bayes"]
     assert (advice.more_rows >= 2).all()
     assert advice.sentence.str.match("probably .* more minority rows would settle it").all()
+
+
+def test_an_interval_that_is_wide_for_want_of_splits_asks_for_splits():
+    advice = run(*patients(), classifier="logistic", cv=2).advice.loc["logistic"]
+    assert advice.sentence.endswith("More splits would settle it.")
+
+
+def test_columns_may_have_names_of_two_levels():
+    X, y = clouds(rare=30, common=90, shift=3)
+    X["who"] = X.index // 2
+    X.columns = pd.MultiIndex.from_product([["visit"], ["a", "b", "who"]])
+    sampler = LITO(QuickBackend(), kinds={("visit", "who"): "group"})
+    assert run(X, y, sampler, classifier="logistic").scores["average precision"].min() > 90
+    assert LITOClassifier("logistic", sampler).fit(X, y).score(X, y) > 0.9
 
 
 def test_a_review_budget_finds_what_the_ranking_puts_first():
