@@ -24,8 +24,15 @@ from lito_icl.sampling.strategies.taught import Taught
 from lito_icl.sampling.teaching.lesson import Lesson
 from lito_icl.sampling.texts import NEAR_NEW, NEAR_REAL
 from lito_icl.table import Table, Validator
+from lito_icl.table.schema import with_text_names
 from lito_icl.table.signature import signed_order
-from lito_icl.table.validation import BREAKS_RULE, COPIES_NEW, COPIES_REAL
+from lito_icl.table.validation import (
+    BREAKS_FORMULA,
+    BREAKS_RULE,
+    BREAKS_STRUCTURE,
+    COPIES_NEW,
+    COPIES_REAL,
+)
 
 MOST_ROWS, MOST_CELLS = 20_000_000, 500_000_000  # new ones in a call; a cell takes 8 bytes or more
 PROVENANCE = {
@@ -108,7 +115,7 @@ class Run:
                     break
                 rejected += [_labelled(cells, label) for cells in drafter.rejected]
                 if report.accepted < goal:
-                    failure = self._explain(label, report)
+                    failure = self._explain(label, report, bool(fixed))
                     break
         cells = _stack([drafts.cells for drafts in accepted], self.table.schema.names)
         texts = _stack([drafts.provenance for drafts in accepted], ["texts"])["texts"]
@@ -199,7 +206,7 @@ class Run:
     def _signed_order(self, cells: pd.DataFrame, texts: pd.Series) -> np.ndarray:
         schema = self.table.schema
         dropped = {c.name for c in schema.unmodelled if c not in schema.texts}  # as users do
-        rows = with_texts(schema, schema.decode(cells), texts).rename(columns=str)
+        rows = with_text_names(with_texts(schema, schema.decode(cells), texts))
         return signed_order(rows.drop(columns=dropped), cells.index.to_numpy(int))
 
     def _decode(self, parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
@@ -208,10 +215,12 @@ class Run:
         labels = cells.index.to_numpy(int)
         return schema.decode(cells, self.issued, labels), schema.label.decode(labels)
 
-    def _explain(self, label: int, report: Report) -> str:
+    def _explain(self, label: int, report: Report, is_fixed: bool) -> str:
         commonest = report.rejected.most_common(1)[0][0]
         limited = self.validator.bounds or commonest == BREAKS_RULE or self.validator.rule
         remedy = "Loosen the bounds or the rule." if limited else "Try a stronger model."
+        if is_fixed and commonest in (BREAKS_STRUCTURE, BREAKS_FORMULA):
+            remedy = "The values in where may not go together: see schema_.describe_relations()."
         return (
             f"Gave up on class {self.table.schema.label.levels[label]!r}: almost no draft is "
             f"accepted. {REMEDIES.get(commonest, remedy)}"

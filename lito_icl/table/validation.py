@@ -17,7 +17,8 @@ from lito_icl.table.precision import on_grid, round_to
 from lito_icl.table.schema import Table, find_name
 
 Rule = Callable[[pd.DataFrame], Any]
-BREAKS_RULE = "breaks the rule"
+BREAKS_RULE, BREAKS_STRUCTURE = "breaks the rule", "breaks the table's structure"
+BREAKS_FORMULA = "a formula gives an impossible number"
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
 
 
@@ -122,10 +123,10 @@ class Validator:
         cells[valid], features[valid], changed[valid], broken[valid] = repair_drafts(
             coordinates, self.schema.relations, cells[valid], free[valid], self._real_features, rng
         )
-        yield "breaks the table's structure", broken
+        yield BREAKS_STRUCTURE, broken
         for derived in self.schema.derived:
             own = features[:, coordinates.positions[derived.name]]
-            yield "a formula gives an impossible number", ~derived.column.contains(own)
+            yield BREAKS_FORMULA, ~derived.column.contains(own)
         for i, low, high in self.bounds:
             outside = (features[:, i] < low) | (features[:, i] > high)
             yield f"outside the bounds of {self.schema.features[i].name}", outside

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lito_icl import LITO, LocalBackend
+from lito_icl import LITO, LocalBackend, ShortfallError
 from tests.backends import QuickBackend
 
 
@@ -64,6 +64,13 @@ def test_values_may_be_typed_spelled_or_missing_and_formulas_still_hold(sampler)
     assert set(new.fee) == {"$1,000.50"}
     assert new.calls.isna().all()
     np.testing.assert_allclose(new.total, 3.1 * new.units)
+
+
+def test_values_that_never_go_together_are_not_blamed_on_the_model():
+    X, y = subscribers()
+    X["plan"] = np.where(X.contract == "monthly", "flex", np.where(X.index % 2, "gold", "silver"))
+    with pytest.raises(ShortfallError, match="values in where may not go together"):
+        LITO(QuickBackend()).fit(X, y).sample("left", 5, {"contract": "monthly", "plan": "gold"})
 
 
 @pytest.mark.parametrize(
