@@ -176,6 +176,14 @@ def test_breaking_a_formula_may_be_what_marks_a_class(rng):
     assert (new["total"] / (new["units"] * new["price"])).median() > 1.2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_formula_that_a_class_breaks_still_gives_the_computed_column(seed):
+    X = orders(np.random.default_rng(seed))
+    X.loc[:7, "total"] += 50
+    schema = LITO().fit(X, np.arange(N) < 30).schema_
+    assert schema.describe_relations()[0].startswith("total is ")
+
+
 @pytest.mark.parametrize("rows", [30, 100, N])
 def test_no_formula_is_found_among_shuffled_columns(rng, rows):
     X = ingredients(rng).assign(total=lambda t: t.units * t.price, due=lambda t: t.total + t.fee)

@@ -161,7 +161,7 @@ class _Search:
     def _add_rough(self, names: list[str], guesses: list[Guess]) -> None:
         dates = [name for name in names if self.rows.columns[name].kind == "date"][:MOST_DATES]
         options: list[tuple[str, Term]] = list(itertools.permutations(dates, 2))
-        options += [(fit.name, fit.formula) for fit in self.traits]
+        options += (traits := [(fit.name, fit.formula) for fit in self.traits])
         for guess in sorted(guesses, key=lambda g: g.misfit):
             if isinstance(guess.left, str):
                 options += [(guess.left, formula) for formula in rough_sides(guess)]
@@ -175,6 +175,8 @@ class _Search:
         fits = [f for f in fits if f.holds and not Fit(f.name, f.formula, f.rows).is_entangled]
         fits = [fit for fit in (replace(fit, rows=self.rows) for fit in fits) if fit.holds]
         fits.sort(key=lambda fit: fit.leftover.sum() * len(names_in(fit.formula)))
+        # Every direction of an exact equation leaves nothing over, and a trait's is the right one.
+        fits.sort(key=lambda fit: (fit.name, fit.formula) not in traits)
         for fit in fits + sorted(shares, key=lambda fit: fit.looseness):
             if self._is_open(fit.name, names_in(fit.formula)):
                 self.found[fit.name] = replace(fit, rows=self.rows).derived()
