@@ -45,9 +45,11 @@ class Tokens:
         first, last = self.starts[tokens], self.starts[tokens + 1] - 1
         if isinstance(self.column, Category) or self.column.values is not None:
             return self.pool[rng.integers(first, last + 1)]
-        position = first + rng.random(len(tokens)) * (last - first)
+        # A token of one row reaches halfway to its neighbours, or it could only copy that row.
+        reach, largest = (first == last) / 2, self.starts[len(self) - self.column.has_missing] - 1
+        position = rng.uniform(first - reach * (first > 0), last + reach * (last < largest))
         below = position.astype(int)
-        low, high = self.pool[below], self.pool[np.minimum(below + 1, last)]
+        low, high = self.pool[below], self.pool[np.ceil(position).astype(int)]
         return self.column.snap(low + (position - below) * (high - low))
 
     def basis(self) -> np.ndarray:
