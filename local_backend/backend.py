@@ -63,7 +63,7 @@ class LocalBackend(LocalSettings):
                 "OpenAIBackend() (--backend openai), or stay offline with LocalBackend(MODEL, "
                 "encoding='text') (--encoding text --model MODEL)."
             )
-        self._model_class()  # which checks the settings
+        self.check()
         with _BUILDING:
             return LocalWriter(self, corpus, job)
 
@@ -72,11 +72,15 @@ class LocalBackend(LocalSettings):
         with _BUILDING:
             return self._model_class().restore(self, table, settings, arrays)
 
-    def _model_class(self) -> "type[LocalModel]":
+    def check(self) -> None:
+        """Refuse wrong settings and missing libraries, without loading a model."""
         self._validate_params()
         if self.encoding == "cell" and self.recipe == "paper":
             raise ValueError("recipe='paper' needs encoding='text'.")
         if self.encoding == "text" and self.width is not None:
             raise ValueError("width applies to encoding='cell' only.")
         require("local", "torch", "transformers")
+
+    def _model_class(self) -> "type[LocalModel]":
+        self.check()
         return TextModel if self.encoding == "text" else CellModel

@@ -97,6 +97,12 @@ class Recommending(Protocol):
 
 
 @runtime_checkable
+class Checking(Protocol):
+    def check(self) -> None:
+        """Raise if `fit` would fail on any table, as for a wrong setting or a missing library."""
+
+
+@runtime_checkable
 class Paid(Protocol):
     def estimate(self, table: Any, job: Job) -> Any:
         """What a job on a table or corpus would take, as `requests`, `tokens` and `cost`."""

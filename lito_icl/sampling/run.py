@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lito_icl.backend import Job, Paid, Usage, shareable_rows
+from lito_icl.backend import Checking, Job, Paid, Usage, shareable_rows
 from lito_icl.backend.budget import one_budget
 from lito_icl.errors import BackendError, warn
 from lito_icl.progress import progress_bar
@@ -173,6 +173,8 @@ class Run:
         teacher, job = self.settings.teacher, self._teaching_job(wanted)
         if teacher is None or not job.wanted:
             return Usage()
+        if isinstance(backend := self.settings.backend, Checking):
+            backend.check()  # before anything is sent or paid for
         self.lesson = Lesson(self.table, teacher.teach(self.table.in_features(), job))
         self.models.pop("model", None)  # one that served the largest class has not seen the lesson
         self._screening = None

@@ -267,6 +267,13 @@ def test_no_api_is_paid_for_the_surplus_drafts_of_a_teacher(part):
         LITO(teacher=OpenAIBackend(), **{part: OpenAIBackend()}).fit(X, y)
 
 
+def test_no_lesson_is_bought_without_the_local_extra(monkeypatch):
+    monkeypatch.setattr("lito_icl.extras.find_spec", lambda name: None)
+    with teaching(effects(0.6)) as server, pytest.raises(ImportError, match="'local' extra"):
+        taught(server, LocalBackend()).fit_resample(X, y)
+    assert not server.requests
+
+
 def test_training_without_new_rows_does_not_drop_a_teacher_silently(tmp_path):
     X.assign(rare=y).to_csv(source := tmp_path / "in.csv", index=False)
     options = ["-t", "rare", "-o", str(tmp_path / "model"), "--teacher", "openai", "--no-new-rows"]
