@@ -13,6 +13,7 @@ from lito_icl.backend import Answer, Authenticator, Job, Model, shareable_rows
 from lito_icl.sampling.report import Report
 from lito_icl.sampling.screening import Screening
 from lito_icl.table import Table, Validator
+from lito_icl.table.validation import CONTRADICTS
 
 NOT_AUTHENTICATED, CONFIDENCE_FELL = "not authenticated", "confidence fell"
 REJECTED_KEPT = 1000
@@ -117,6 +118,10 @@ class Drafter:
         """Up to `most` drafts, copies among them only if `repeats`, and the copies met."""
         # In the order drafted, so that cutting the surplus does not favour early rounds.
         drafts = Drafts(drafts.cells.sort_index(), drafts.provenance.sort_index())
+        if repeats and not self.table.schema.texts:
+            wrong = self.validator.contradicts(drafts.cells, self.label)
+            self.report.rejected += Counter({CONTRADICTS: int(wrong.sum())})
+            drafts = drafts.take(~wrong)
         kept, copies = self.validator.admit(drafts.cells, most, repeats)
         if repeats:
             self.report.repeats += 0 if self.table.schema.texts else copies.total()

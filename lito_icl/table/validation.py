@@ -20,6 +20,7 @@ Rule = Callable[[pd.DataFrame], Any]
 BREAKS_RULE, BREAKS_STRUCTURE = "breaks the rule", "breaks the table's structure"
 BREAKS_FORMULA = "a formula gives an impossible number"
 COPIES_REAL, COPIES_NEW = "copies a real row", "copies a new row"
+CONTRADICTS = "copies a real row of another class"
 
 
 class Checked(NamedTuple):
@@ -37,7 +38,8 @@ class Validator:
         self.schema, self.rule = table.schema, rule
         self.bounds = [self._bound(name, limits) for name, limits in (bounds or {}).items()]
         self._real_features = self.schema.coordinates.expand(table.cells.to_numpy())
-        self.real = set(fingerprints(table.cells).tolist())
+        self._fingerprints, self._labels = fingerprints(table.cells), table.labels
+        self.real = set(self._fingerprints.tolist())
         self.admitted: set[int] = set()
         self._real_repeats = 1 - len(self.real) / len(table.cells)
 
@@ -78,6 +80,16 @@ class Validator:
             self.admitted.add(fingerprint)
             kept.append(position)
         return kept, copies
+
+    def contradicts(self, rows: pd.DataFrame, label: int) -> np.ndarray:
+        """A mask of the rows that are known to have another class.
+
+        That is known only in a table whose equal rows all agree on whether they are of this one.
+        """
+        own = self._labels == label
+        others = self._fingerprints[~own]
+        is_decided = not np.isin(self._fingerprints[own], others).any()
+        return np.isin(fingerprints(rows), others) & is_decided
 
     def out_of_bounds(self, rows: pd.DataFrame) -> np.ndarray:
         """A mask of the cells that put a row outside the user's bounds."""

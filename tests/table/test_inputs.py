@@ -1,6 +1,7 @@
 """Containers, labels, class sizes and input that must be refused."""
 
 import datetime
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -195,6 +196,14 @@ def test_rows_repeat_where_the_table_leaves_no_choice(lito, rng):
     new = new_rows(sampler, X, y)
     assert sampler.report_.repeats == pd.concat([X, new]).duplicated()[ROWS:].sum() > 50
     assert f"{sampler.report_.repeats} new rows repeat" in str(sampler.report_)
+
+
+def test_a_repeated_row_keeps_its_class_where_the_cells_decide_it(lito):
+    X = pd.DataFrame(itertools.product("abc", repeat=4), columns=list("pqrs"))
+    y = (X == "a").sum(axis=1) >= 3
+    sampler = lito(sampling_strategy={True: 200})
+    new = new_rows(sampler, X, y)
+    assert sampler.report_.repeats == len(new) and ((new == "a").sum(axis=1) >= 3).all()
 
 
 def test_features_that_say_nothing(lito, rng):
