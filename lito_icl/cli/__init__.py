@@ -35,11 +35,16 @@ for function in (oversample, evaluate, train, predict, prompts, clear_cache):
     app.command()(command(function))
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would list its uncollected objects on standard error
+        gc.freeze()
+
+
 def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # it asks every download for a token
     # Imports make a million lasting objects. Searching them for garbage would take a second.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         sys.exit(app(prog_name="lito", standalone_mode=False))
     except typer.TyperException as error:  # typer would draw a usage text and a box around it

@@ -46,6 +46,13 @@ def test_the_default_backend_balances_a_file_and_only_we_speak(clean, tmp_path):
     assert counts(tmp_path / "out.csv") == {"no": 30, "yes": 30}
 
 
+def test_triton_which_transformers_loads_reports_no_leaks_at_exit():
+    pytest.importorskip("triton")
+    program = "import triton; from lito_icl.cli import main; main()"
+    result = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True)
+    assert result.returncode == 0 and result.stderr == b""
+
+
 def test_the_seed_decides_the_rows(clean, output):
     results = []
     for seed in (1, 1, 2):
