@@ -16,10 +16,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 MODEL, BATCH_SIZE, SAMPLED = "distilbert/distilgpt2", 32, 100
 
@@ -32,9 +32,14 @@ def now(device):
 
 
 def training_rate(fit, device):
-    """The fitted model, and rows a second from the end of the first step to that of the last."""
-    ends = []
-    with register_optimizer_step_post_hook(lambda *_: ends.append(now(device))):
+    """The fitted model, and rows a second from the first step's backward pass to the last one's."""
+    ends, backward = [], torch.Tensor.backward
+
+    def timed(*arguments, **options):
+        ends.append(now(device))
+        return backward(*arguments, **options)
+
+    with patch.object(torch.Tensor, "backward", timed):
         model = fit()
     return model, BATCH_SIZE * (len(ends) - 1) / (ends[-1] - ends[0])
 
