@@ -160,8 +160,8 @@ class _Search:
 
     def _add_rough(self, names: list[str], guesses: list[Guess]) -> None:
         dates = [name for name in names if self.rows.columns[name].kind == "date"][:MOST_DATES]
-        options: list[tuple[str, Term]] = list(itertools.permutations(dates, 2))
-        options += (traits := [(fit.name, fit.formula) for fit in self.traits])
+        traits = [(fit.name, fit.formula) for fit in self.traits]
+        options: list[tuple[str, Term]] = [*itertools.permutations(dates, 2), *traits]
         for guess in sorted(guesses, key=lambda g: g.misfit):
             if isinstance(guess.left, str):
                 options += [(guess.left, formula) for formula in rough_sides(guess)]
