@@ -24,10 +24,16 @@ class Endpoint:
         self._settings, model = settings, settings.model
         self.own_client = settings.client_factory() if settings.client_factory else None
         url = self.own_client.base_url if self.own_client else settings.base_url
-        self.url = str(url or os.environ.get("OPENAI_BASE_URL") or servers.OPENAI_URL).rstrip("/")
+        # An empty URL is a variable that was never set, and no wish to send rows to OpenAI.
+        default = os.environ.get("OPENAI_BASE_URL") or servers.OPENAI_URL
+        self.url = str(default if url is None else url).rstrip("/")
         parts = urlsplit(self.url)
         self.host = parts.netloc.rpartition("@")[2]
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if (
+            parts.scheme not in ("http", "https")
+            or not parts.hostname
+            or not self.url.isprintable()
+        ):
             raise ValueError("base_url must be a URL such as 'http://localhost:11434/v1'.")
         if settings.base_url and ("@" in self.url or parts.query):
             raise ValueError("base_url must hold no credentials or query. Use api_key_env.")

@@ -61,6 +61,8 @@ def test_a_file_name_is_never_taken_for_the_prompt(tmp_path, monkeypatch):
         ({"templates": "no such folder"}, "no template at"),
         ({"column_descriptions": {"bil": "x"}}, "Did you mean 'bill'"),
         ({"base_url": "localhost:11434"}, "must be a URL"),
+        ({"base_url": ""}, "must be a URL"),
+        ({"base_url": "http://localhost:11434/v1\n"}, "must be a URL"),
         ({"prices": (1,)}, "prices"),
         ({"prices": (-1, 2)}, "prices"),
         ({"max_real_rows": 1}, "one for each"),
