@@ -10,6 +10,7 @@ __lazy_modules__ = [
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -37,7 +38,8 @@ from lito_icl.multilabel.oversampling import MLSMOTE, minority_bags
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.saving import load, save
 from lito_icl.multilabel.training import Labelled, Training, embed, predict, resample
-from lito_icl.multilabel.validation import tune_thresholds, validation_mask
+from lito_icl.multilabel.validation import macro_average_precision, tune_thresholds, validation_mask
+from lito_icl.multilabel.words import WordModel
 from lito_icl.multilabel.writing import TextSampler
 from lito_icl.progress import progress_bar
 from lito_icl.table.signature import signed_texts
@@ -54,7 +56,8 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     One view is the first token after the last block, which is trained. The other is the mean of
     the frozen block before it, and is what a sampler resamples. One linear head reads both.
-    A text may have any number of labels, or exactly one.
+    A text may have any number of labels, or exactly one. With any number, a linear model of the
+    words has a vote too, if that ranks the held-out texts better.
 
     Parameters
     ----------
@@ -128,26 +131,33 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
                 "of any label out for validation. Add texts or raise validation_fraction."
             )
         validation = Labelled(tokens[held].tolist(), labels[held])
-        training = Labelled(tokens[~held].tolist(), labels[~held])
+        training, new = Labelled(tokens[~held].tolist(), labels[~held]), list[str]()
         if isinstance(self.sampler, TextSampler):  # which sees no held-out text
             self.sampler_: Any = clone(self.sampler)
             new, tags = _written(self.sampler_, texts[~held], labels[~held], names, exclusive)
             training = Labelled(training.texts + encoder.tokenise(new), tags)
         with self._open_store(encoder) as store:
             store.add(training.texts + validation.texts, self.progress)
-            self._train(store, training, validation, exclusive, seed=rng.randint(2**31 - 1))
+            weights = self._train(store, training, validation, exclusive, rng.randint(2**31 - 1))
             self.thresholds_: Any = None
+            self.words_: WordModel | None = None
             if not exclusive:
-                self.thresholds_ = self._thresholds(store, validation, labels[~held], training)
+                # Written texts inflate a label's odds, and its few held-out rows cannot undo that.
+                growth = (training.labels.sum(axis=0) + 0.5) / (labels[~held].sum(axis=0) + 0.5)
+                words = WordModel.fit([*texts[~held], *new], training.labels, weights)
+                for model in (self.network_, words):
+                    model.scale_odds(growth**-INFLATION)
+                alone = predict(self.network_, store, validation.texts)
+                self._tune(labels[held], alone, words, texts[held].tolist())
         self.encoder_, self.labels_, self.validation_rows_ = encoder, names, np.flatnonzero(held)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each label's probability, in shape (texts, labels)."""
         check_is_fitted(self)
-        return self._in_passes(
-            self.encoder_, check_texts(X), lambda store, texts: predict(self.network_, store, texts)
-        )
+        texts = check_texts(X)
+        alone = self._in_passes(self.encoder_, texts, partial(predict, self.network_))
+        return self.words_.blend(alone, texts) if self.words_ else alone
 
     def predict(self, X: Any) -> np.ndarray:
         """1 where a label's probability is above its threshold, or else the likeliest class."""
@@ -224,7 +234,8 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     def _train(
         self, store: StateStore, given: "Labelled", held: "Labelled", exclusive: bool, seed: int
-    ) -> None:
+    ) -> np.ndarray:
+        """Returns the weight that each label's own rows had."""
         texts, labels = given
         embeddings = embed(store, texts)
         scaler = StandardScaler(copy=False).fit(embeddings)
@@ -248,14 +259,14 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         self.network_, self.history_ = network, history
         if not isinstance(self.sampler, TextSampler):
             self.sampler_ = sampler
+        return weights
 
-    def _thresholds(
-        self, store: StateStore, held: "Labelled", real: np.ndarray, given: "Labelled"
-    ) -> np.ndarray:
-        """Written texts inflate a label's odds, and its few held-out rows could not undo that."""
-        growth = (given.labels.sum(axis=0) + 0.5) / (real.sum(axis=0) + 0.5)
-        self.network_.scale_odds(growth**-INFLATION)
-        return tune_thresholds(held.labels, predict(self.network_, store, held.texts))
+    def _tune(self, Y: np.ndarray, alone: np.ndarray, words: WordModel, texts: list[str]) -> None:
+        """From the held-out texts, and the probabilities that the network gives them alone."""
+        blended = words.blend(alone, texts)
+        if macro_average_precision(Y, blended) > macro_average_precision(Y, alone):
+            self.words_ = words
+        self.thresholds_ = tune_thresholds(Y, blended if self.words_ else alone)
 
     def _in_passes(
         self,

@@ -61,7 +61,7 @@ class FrozenEncoder:
         if cut:
             warn(
                 f"{cut} of {len(texts)} texts are longer than the {self.max_tokens} tokens the "
-                "model can read. Only their beginnings are used."
+                "model can read. It reads only their beginnings."
             )
         return tokens
 

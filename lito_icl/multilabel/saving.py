@@ -15,12 +15,14 @@ from lito_icl.multilabel.network import MultiViewNetwork
 from lito_icl.multilabel.oversampling import MLSMOTE, PerLabelSMOTE
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.undersampling import MLTL, MLeNN
+from lito_icl.multilabel.words import WordModel
 from lito_icl.storage.folder import read_folder, write_folder
 
 KIND = "MultiViewClassifier"
 SAMPLERS = {kind.__name__: kind for kind in (PerLabelSMOTE, MLSMOTE, MLSOL, MLeNN, MLTL)}
 # These describe the machine, not the model. A loaded model must not write where a folder says.
 NOT_SAVED = ("sampler", "cache_dir", "device")
+WORD_ARRAYS = [f"words.{name}" for name in WordModel._fields]
 
 
 def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
@@ -39,6 +41,8 @@ def save(classifier: Any, folder: str | Path, overwrite: bool) -> None:
     arrays["validation_rows"] = classifier.validation_rows_
     if classifier.thresholds_ is not None:
         arrays["thresholds"] = classifier.thresholds_
+    if classifier.words_:
+        arrays |= dict(zip(WORD_ARRAYS, classifier.words_, strict=True))
     write_folder(folder, KIND, settings, arrays, overwrite)
 
 
@@ -63,6 +67,8 @@ def load(kind: type, folder: str | Path, overrides: dict[str, Any]) -> Any:
     classifier.history_ = pd.DataFrame(settings["history"]).set_index("epoch")
     classifier.thresholds_ = arrays.pop("thresholds", None)
     classifier.validation_rows_ = arrays.pop("validation_rows")
+    words = [arrays.pop(name) for name in WORD_ARRAYS if name in arrays]
+    classifier.words_ = WordModel(*words) if words else None
     classifier.network_ = MultiViewNetwork(encoder, len(classifier.labels_), exclusive)
     classifier.network_.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
     return classifier

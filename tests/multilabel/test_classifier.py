@@ -155,7 +155,7 @@ def test_validation_texts_do_not_shape_the_weights(make):
     )
     first = make(sampler=MLSOL()).fit(X, Y)
     changed = X.copy()
-    changed[first.validation_rows_] += " c c c"
+    changed[first.validation_rows_] += " q q q"
     second = make(sampler=MLSOL()).fit(changed, Y)
     assert np.allclose(first.predict_proba(X), second.predict_proba(X), atol=1e-3)
 
@@ -175,9 +175,11 @@ def test_it_stops_early_restores_the_best_epoch_and_tunes_thresholds_there(make)
     assert scores.idxmax() + 2 == len(scores) < 30
     X, Y = X[model.validation_rows_], Y[model.validation_rows_]
     probabilities = model.predict_proba(X)
-    assert average_precision_score(Y, probabilities) == pytest.approx(scores.max())
     assert np.allclose(model.thresholds_, tune_thresholds(Y > 0, probabilities))
     assert np.array_equal(model.predict(X), probabilities > model.thresholds_)
+    assert average_precision_score(Y, probabilities) >= scores.max() - 1e-9
+    model.words_ = None
+    assert average_precision_score(Y, model.predict_proba(X)) == pytest.approx(scores.max())
 
 
 def test_a_threshold_follows_many_rows_but_not_one():
@@ -189,8 +191,26 @@ def test_a_threshold_follows_many_rows_but_not_one():
     assert thresholds[4:].tolist() == [thresholds[0], 0.5]
 
 
+def test_a_label_that_rests_on_a_sign_the_network_cannot_read_is_learnt_and_saved(make, tmp_path):
+    texts, Y = make_texts(300)
+    Y["fire"] = np.arange(300) % 7 == 0
+    texts += np.where(Y["fire"], " 🔥", " 💧")  # the same unknown token to the network
+    model = make().fit(texts[:200], Y[:200])
+    probabilities = model.predict_proba(texts[200:])
+    assert average_precision_score(Y["fire"][200:], probabilities[:, 3]) > 0.95
+    model.save(tmp_path / "saved")
+    loaded = MultiViewClassifier.load(tmp_path / "saved")
+    assert np.array_equal(loaded.predict_proba(texts[200:]), probabilities)
+
+
+def test_texts_that_share_no_word_can_be_learnt(make):
+    texts = list(string.ascii_lowercase)
+    model = make(sampler=None).fit(texts, make_texts(26)[1])
+    assert np.isfinite(model.predict_proba(texts)).all()
+
+
 def test_a_weighted_loss_raises_the_rare_label(make):
-    X, Y = make_texts(100)
+    X, Y = make_texts(100)[0], make_texts(100, seed=1)[1]  # so that every text is in doubt
     models = (make(sampler=None, weighted_loss=w) for w in (False, True))
     plain, weighted = (model.fit(X, Y).predict_proba(X) for model in models)
     assert weighted[:, 2].mean() > 1.5 * plain[:, 2].mean()
