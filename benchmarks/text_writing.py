@@ -18,12 +18,12 @@ from benchmarks.multilabel_goemotions import TRAINING_TEXTS
 from lito_icl import LocalBackend, OpenAIBackend
 from lito_icl.multilabel import MLSMOTE, MultiViewClassifier, TextSampler, minority_labels
 from lito_icl.multilabel.inputs import check_targets
-from lito_icl.multilabel.validation import macro_average_precision
+from lito_icl.multilabel.validation import macro_average_precision, tune_thresholds
 from lito_icl.sampling.texts import near_pairs, shingles
 
 DESCRIPTION = "They are comments from Reddit, labelled with the emotions that they express."
 CLASSES, RARE_TEXTS = 10, 10
-DRAFTS = {"multi": 150, "single": 100}
+DRAFTS = {"multi": 200, "single": 100}
 
 
 class Repeater(TextSampler):
@@ -100,7 +100,18 @@ def run(model: MultiViewClassifier, train, test, rare: list[str]) -> dict[str, f
         twins = near_pairs(shingles(kept), shingles(test.index.tolist()))[:, 0]
         scores |= {"kept": len(kept), "near a test text": len(set(twins))}
         scores["tokens"] = model.sampler_.report_.tokens  # 0 if they came from the cache
-    return scores
+    return scores if exclusive else scores | without_words(model, train, test, is_rare)
+
+
+def without_words(model: MultiViewClassifier, train, test, is_rare) -> dict[str, float]:
+    """The same network alone, with thresholds of its own."""
+    model.words_, held, truth = None, train.iloc[model.validation_rows_], test.to_numpy(bool)
+    cuts = tune_thresholds(held.to_numpy(bool), model.predict_proba(held.index))
+    alone = model.predict_proba(test.index)
+    return {
+        "rare AP, no words": 100 * macro_average_precision(truth[:, is_rare], alone[:, is_rare]),
+        "macro F1, no words": 100 * f1_score(truth, alone > cuts, average="macro"),
+    }
 
 
 def main(arguments: argparse.Namespace) -> None:
