@@ -17,7 +17,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.metrics import f1_score
+from sklearn.metrics import average_precision_score, f1_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -38,7 +38,7 @@ from lito_icl.multilabel.oversampling import MLSMOTE, minority_bags
 from lito_icl.multilabel.sampler import MultiLabelSampler
 from lito_icl.multilabel.saving import load, save
 from lito_icl.multilabel.training import Labelled, Training, embed, predict, resample
-from lito_icl.multilabel.validation import macro_average_precision, tune_thresholds, validation_mask
+from lito_icl.multilabel.validation import tune_thresholds, validation_mask
 from lito_icl.multilabel.words import WordModel
 from lito_icl.multilabel.writing import TextSampler
 from lito_icl.progress import progress_bar
@@ -264,7 +264,9 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
     def _tune(self, Y: np.ndarray, alone: np.ndarray, words: WordModel, texts: list[str]) -> None:
         """From the held-out texts, and the probabilities that the network gives them alone."""
         blended = words.blend(alone, texts)
-        if macro_average_precision(Y, blended) > macro_average_precision(Y, alone):
+        # Pooled over the labels, since a rare one's few held-out texts would decide by chance.
+        after, before = (average_precision_score(Y.ravel(), p.ravel()) for p in (blended, alone))
+        if after > before:
             self.words_ = words
         self.thresholds_ = tune_thresholds(Y, blended if self.words_ else alone)
 

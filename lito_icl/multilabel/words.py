@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
-# Hashed, so that no vocabulary is saved. Saved classifiers rest on these settings and on VOTE.
+# Hashed, so that no vocabulary is saved. Saved classifiers rest on these settings.
 HASHERS = [
     HashingVectorizer(binary=True, norm=None, alternate_sign=False, **terms)
     for terms in (
@@ -25,7 +25,6 @@ HASHERS = [
     )
 ]
 MOST_TERMS = 2**16
-VOTE = 0.4  # of the log odds
 TEXTS_PER_BATCH = 4096
 REGRESSION = {"C": 1.5, "solver": "liblinear", "dual": True, "intercept_scaling": 5}
 
@@ -59,10 +58,10 @@ class WordModel(NamedTuple):
         self.intercepts[:] += np.log(factors)
 
     def blend(self, probabilities: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        """Another model's probabilities for the texts, after this one's vote."""
+        """Another model's probabilities for the texts, averaged with this one's as log odds."""
         batches = (_hashed(texts[rows]) for rows in gen_batches(len(texts), TEXTS_PER_BATCH))
         own = np.vstack([_features(hashed, self.terms) @ self.slopes for hashed in batches])
-        return expit((1 - VOTE) * logit(probabilities) + VOTE * (own + self.intercepts))
+        return expit((logit(probabilities) + own + self.intercepts) / 2)
 
 
 def _hashed(texts: Sequence[str]) -> sparse.csr_array:

@@ -177,7 +177,6 @@ def test_it_stops_early_restores_the_best_epoch_and_tunes_thresholds_there(make)
     probabilities = model.predict_proba(X)
     assert np.allclose(model.thresholds_, tune_thresholds(Y > 0, probabilities))
     assert np.array_equal(model.predict(X), probabilities > model.thresholds_)
-    assert average_precision_score(Y, probabilities) >= scores.max() - 1e-9
     model.words_ = None
     assert average_precision_score(Y, model.predict_proba(X)) == pytest.approx(scores.max())
 
