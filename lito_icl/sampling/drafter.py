@@ -17,10 +17,11 @@ from lito_icl.table.validation import CONTRADICTS
 
 NOT_AUTHENTICATED, CONFIDENCE_FELL = "not authenticated", "confidence fell"
 REJECTED_KEPT = 1000
+SCORES = ["confidence", "baseline"]
 
 
 class Drafts(NamedTuple):
-    """Rows, and under the same index their source, cells_imputed, rounds and confidence."""
+    """Rows, and under the same index their source, cells_imputed, rounds and `SCORES`."""
 
     cells: pd.DataFrame
     provenance: pd.DataFrame
@@ -86,21 +87,25 @@ class Drafter:
         return self._validate(self.table.schema.cells(filled, answers.index), mask)
 
     def authenticate(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """For each row answered, its `confidence` in the class and whether it `passed`."""
+        """For each row answered, whether it `passed`, and its `confidence` in the class.
+
+        `baseline` is its confidence in the largest other class.
+        """
         if self.authenticator is None or rows.empty:
-            return pd.DataFrame({"confidence": np.nan, "passed": True}, index=rows.index)
+            return pd.DataFrame(dict.fromkeys(SCORES, np.nan) | {"passed": True}, index=rows.index)
         answers = self._ask_about(self.authenticator.predict_proba, rows)
         by_class = answers.reindex(columns=range(len(self.table.class_counts))).to_numpy(float)
         confidence, rivals = by_class[:, self.label], np.delete(by_class, self.label, axis=1)
-        passed = confidence > rivals.max(axis=1)
-        return pd.DataFrame({"confidence": confidence, "passed": passed}, index=answers.index)
+        baseline = rivals[:, np.delete(self.table.class_counts, self.label).argmax()]
+        scores = pd.DataFrame({"confidence": confidence, "baseline": baseline}, answers.index)
+        return scores.assign(passed=confidence > rivals.max(axis=1))
 
     def passing(self, rows: pd.DataFrame, bar: float = np.inf) -> Drafts:
         """Those of some wholly new rows that are authenticated, or more likely than `bar`."""
         results = self.authenticate(rows)
         passed = results.passed | (results.confidence > bar)
         self.reject(NOT_AUTHENTICATED, rows.loc[results.index[~passed]])
-        provenance = results.loc[passed, ["confidence"]]
+        provenance = results.loc[passed, SCORES]
         provenance = provenance.assign(source=-1, cells_imputed=rows.shape[1], rounds=1)
         return Drafts(rows.loc[provenance.index], provenance)
 

@@ -1,22 +1,10 @@
 """Drawing blank cells column by column, for a whole batch at once."""
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from local_backend.cell.network import Network
-
-ANCHOR_POWER = 0.2
-
-
-def anchor_weights(class_counts: np.ndarray) -> list[float]:
-    """The anchor's weight in each class's guesses: 0 is the class's mean and 1 a real row.
-
-    The fewer the real rows, the less they say about a class's shape, and the farther new rows
-    range from them.
-    """
-    return (1 - class_counts**-ANCHOR_POWER).tolist()
 
 
 def decode(
@@ -24,21 +12,18 @@ def decode(
     known: np.ndarray,
     mask: np.ndarray,
     label: int,
-    anchors: Tensor,
-    anchor_weight: float,
+    centres: Tensor,
     rng: np.random.Generator,
 ) -> Tensor:
     """The `known` tokens [rows, columns], with those under the mask drawn for the class.
 
-    Each row's Gaussian guess leans towards its anchor, the scores of a real row of the class, and
-    is narrowed to keep the class's spread. A class can then have any shape, not only an ellipse.
+    `centres` holds the scores around which each row's Gaussian guess is made.
     """
     tensor, (n, width) = network.tensor, mask.shape
     order, noise = rng.permutation(width), tensor(rng.random((width, n), np.float32))
     tokens, hidden = tensor(known), tensor(mask)
     context = network.read(tokens, hidden * width + tensor(np.arange(width)))
     context.hide(F.pad(hidden, (1, 0)))
-    centres = torch.lerp(network.gaussian.means[label], anchors, anchor_weight)
     deviations = (network.scores_of(tokens) - centres) * ~hidden
 
     # Rows with the same blanks share their regressions.
@@ -46,7 +31,7 @@ def decode(
     blanks = mask[: 1 if alike else n, order]
     blanks_first = np.argsort(~blanks, axis=1, kind="stable")[:, : blanks.sum(axis=1).max()]
     slopes, variances = network.gaussian.regressions(tensor(order[blanks_first]))
-    variances, turns = variances * (1 - anchor_weight**2), tensor(blanks.cumsum(axis=1) - 1)
+    turns = tensor(blanks.cumsum(axis=1) - 1)
 
     labels = tokens.new_full((1,), label)
     for place, i in enumerate(order.tolist()):

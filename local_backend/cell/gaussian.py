@@ -20,12 +20,12 @@ class Gaussian(nn.Module):
         self.register_buffer("means", torch.zeros(classes, columns))
         self.register_buffer("precision", torch.eye(columns))
 
-    def fit(self, scores: Tensor, labels: Tensor, weights: Tensor) -> None:
+    def fit(self, scores: Tensor, labels: Tensor) -> None:
         rows, columns = scores.shape
         counts = torch.bincount(labels)[:, None]
         means = scores.new_zeros(self.means.shape).index_add_(0, labels, scores) / counts
-        spread = (scores - means[labels]) * weights.sqrt()[:, None]
-        covariance = (spread.T @ spread).double()
+        spread = scores - means[labels]
+        covariance = (spread.T @ spread).double() / rows
         # Correlations are trusted as far as there are rows for each column.
         shrinkage = columns / (columns + rows)
         ridge = RIDGE + shrinkage * covariance.diagonal()

@@ -11,9 +11,10 @@ from scipy.special import softmax
 from lito_icl.backend import Arrays, Job
 from lito_icl.backend.devices import one_thread, pick_device, seeded
 from lito_icl.table import Table
+from local_backend.cell.anchors import anchor_weights
 from local_backend.cell.authenticator import Authenticator
 from local_backend.cell.bias import PROBE_DRAFTS, class_bias
-from local_backend.cell.decoding import anchor_weights, decode
+from local_backend.cell.decoding import decode
 from local_backend.cell.network import Network, Shape
 from local_backend.cell.objective import fit_network, row_weights
 from local_backend.cell.start import inherit
@@ -35,8 +36,9 @@ class CellModel(LocalModel):
             self.device = CPU  # too little work in each operation to be worth sending there
         self.is_tiny = narrow and self.device == CPU
         self.network = network.to(self.device, torch.float32).eval()
-        self.tokens = network.tensor(self._encode(table.cells.to_numpy()))
-        self.anchor_weights = anchor_weights(table.class_counts)
+        tokens = self._encode(table.cells.to_numpy())
+        self.tokens = network.tensor(tokens)
+        self.anchor_weights = network.tensor(anchor_weights(vocabulary, tokens, table.labels))
         width, cached = network.shape.width, (network.shape.blocks - 1) * len(vocabulary)
         self.bytes_per_row = 4 * width * (8 + 4 * cached) + 32 * len(vocabulary)
 
@@ -70,8 +72,8 @@ class CellModel(LocalModel):
         known = np.zeros(mask.shape, int) if mask.all() else self._encode(cells)
         real = rng.choice(np.flatnonzero(self.table.labels == label), len(mask))
         anchors = self.network.scores_of(self.tokens[self.network.tensor(real)])
-        anchor_weight = self.anchor_weights[label]
-        drawn = decode(self.network, known, mask, label, anchors, anchor_weight, rng).cpu().numpy()
+        centres = self.network.gaussian.means[label].lerp(anchors, self.anchor_weights[label])
+        drawn = decode(self.network, known, mask, label, centres, rng).cpu().numpy()
         cells = np.array(cells, order="F")
         for i, tokens in enumerate(self.vocabulary):
             cells[mask[:, i], i] = tokens.decode(drawn[mask[:, i], i], rng)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -38,8 +37,7 @@ def fit_network(
     """Each step shuffles the columns, then asks for cells and labels from those before them."""
     plan, width, tensor = plan_for(backend, table), tokens.shape[1], network.tensor
     labels, scores = tensor(table.labels), network.scores_of(tokens)
-    weights = torch.tensor(row_weights(backend, table), dtype=torch.float32)
-    network.gaussian.fit(scores.cpu(), labels.cpu(), weights)
+    network.gaussian.fit(scores.cpu(), labels.cpu())
     log_prior = tensor(np.log(plan.class_prior(table.class_counts), dtype=np.float32))
 
     def loss(batch: np.ndarray, rng: np.random.Generator) -> Tensor:

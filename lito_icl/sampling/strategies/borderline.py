@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lito_icl.backend import Job
-from lito_icl.sampling.drafter import CONFIDENCE_FELL, NOT_AUTHENTICATED, Drafter, Drafts
+from lito_icl.sampling.drafter import CONFIDENCE_FELL, NOT_AUTHENTICATED, SCORES, Drafter, Drafts
 from lito_icl.sampling.strategies.base import Strategy
 
 
@@ -41,7 +41,7 @@ class Borderline(Strategy):
             masks = blanked_in <= round_
             rows = drafter.impute(rows, masks)
             results = drafter.authenticate(rows)
-            provenance = results.loc[results.passed, ["confidence"]]
+            provenance = results.loc[results.passed, SCORES]
             imputed = masks[provenance.index].sum(axis=1)
             provenance = provenance.assign(
                 source=sources[provenance.index], cells_imputed=imputed, rounds=round_ + 1

@@ -4,9 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logit
 
-from lito_icl.sampling.drafter import Drafter, Drafts
+from lito_icl.sampling.drafter import SCORES, Drafter, Drafts
 from lito_icl.sampling.strategies.base import Strategy
 from lito_icl.sampling.strategies.borderline import Borderline
 from lito_icl.sampling.strategies.conditional import Conditional
@@ -16,7 +15,7 @@ HALF_VARIANTS_AT = 150  # real rows that are of the class or pass as it
 HANDFUL = 30  # real rows of a class
 SURPLUS = 3  # drafts for each that is selected
 FEWEST_REDRAWN = 2
-CERTAIN = 0.99  # a classifier may claim more, but its odds must stay finite
+MOST_ODDS = 100  # a classifier may claim more, but a few drafts would then always win
 MOST_VARIANTS = 0.9  # the other drafts go on where a table has few variants to give
 
 
@@ -43,11 +42,12 @@ class Mixed(Strategy):
     """Variants of the class's rows and of those that pass as it, and conditional drafts.
 
     A classifier learns where new rows are denser than real ones, so selecting drafts by their
-    odds hands the authenticator's ranking on to it. Variants of the class's own rows are not
-    selected, or its less typical kinds would vanish.
+    odds hands the authenticator's ranking on to it. The odds are against the largest class, which
+    supplies most false alarms. Variants of the class's own rows are not selected, or its less
+    typical kinds would vanish.
 
     A handful of rows beside larger rare classes would be crowded out. Such a class borrows its
-    range from the others: its drafts are borderline, not conditional, and the least sure stay.
+    range from the others: its drafts are borderline, not conditional.
     """
 
     def __init__(self, drafter: Drafter) -> None:
@@ -59,7 +59,6 @@ class Mixed(Strategy):
         groups = shareable[is_own], shareable[passes & ~is_own]
         own, alike = map(self._allowed, groups)
         is_crowded = counts[label] < min(HANDFUL, np.sort(counts)[-2] / 2)
-        self._power = -1 if is_crowded else 1
         self._parts = [
             *(Variants(drafter, sources, np.ones(len(sources))) for sources in (own, alike)),
             Borderline(drafter) if is_crowded else Conditional(drafter),
@@ -78,8 +77,9 @@ class Mixed(Strategy):
 
     def _selected(self, part: Strategy, n: int) -> Drafts:
         drafts = part.draft(SURPLUS * n)
-        log_odds = logit(drafts.provenance.confidence.to_numpy().clip(max=CERTAIN))
-        return drafts.by_lot(n, self._power * log_odds, self.drafter.rng)
+        own, baseline = drafts.provenance[SCORES].to_numpy(float).T
+        odds = own / np.maximum(baseline, own / MOST_ODDS)
+        return drafts.by_lot(n, np.log(odds), self.drafter.rng)
 
     def _allowed(self, rows: np.ndarray) -> np.ndarray:
         """Those of the real rows that keep the user's bounds and rule."""
