@@ -92,6 +92,8 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         The label names, or column numbers if `Y` was not a frame. With single labels, the classes.
     thresholds_ : ndarray or None
         Per label, the probability above which `predict` sets it. None with single labels.
+    words_ : WordModel or None
+        The linear model, if it votes.
     history_ : DataFrame
         Training loss and validation macro average precision per epoch.
     validation_rows_ : ndarray
@@ -138,13 +140,13 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
             training = Labelled(training.texts + encoder.tokenise(new), tags)
         with self._open_store(encoder) as store:
             store.add(training.texts + validation.texts, self.progress)
-            weights = self._train(store, training, validation, exclusive, rng.randint(2**31 - 1))
+            self._train(store, training, validation, exclusive, seed=rng.randint(2**31 - 1))
             self.thresholds_: Any = None
             self.words_: WordModel | None = None
             if not exclusive:
                 # Written texts inflate a label's odds, and its few held-out rows cannot undo that.
                 growth = (training.labels.sum(axis=0) + 0.5) / (labels[~held].sum(axis=0) + 0.5)
-                words = WordModel.fit([*texts[~held], *new], training.labels, weights)
+                words = WordModel.fit([*texts[~held], *new], training.labels, self.weighted_loss)
                 for model in (self.network_, words):
                     model.scale_odds(growth**-INFLATION)
                 alone = predict(self.network_, store, validation.texts)
@@ -234,8 +236,7 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
 
     def _train(
         self, store: StateStore, given: "Labelled", held: "Labelled", exclusive: bool, seed: int
-    ) -> np.ndarray:
-        """Returns the weight that each label's own rows had."""
+    ) -> None:
         texts, labels = given
         embeddings = embed(store, texts)
         scaler = StandardScaler(copy=False).fit(embeddings)
@@ -259,7 +260,6 @@ class MultiViewClassifier(ClassifierMixin, BaseEstimator):
         self.network_, self.history_ = network, history
         if not isinstance(self.sampler, TextSampler):
             self.sampler_ = sampler
-        return weights
 
     def _tune(self, Y: np.ndarray, alone: np.ndarray, words: WordModel, texts: list[str]) -> None:
         """From the held-out texts, and the probabilities that the network gives them alone."""

@@ -3,11 +3,13 @@
 A few texts seldom teach the network that one word settles a label, and it cannot read emoji.
 """
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
@@ -16,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
-# Hashed, so that no vocabulary is saved. Saved classifiers rest on these settings.
+# Saved classifiers rest on these settings.
 HASHERS = [
     HashingVectorizer(binary=True, norm=None, alternate_sign=False, **terms)
     for terms in (
@@ -25,7 +27,10 @@ HASHERS = [
     )
 ]
 MOST_TERMS = 2**16
+# A search can undo the hashes, so a shipped model must hold no number and no word of a few texts.
+DIGIT, FEWEST_TEXTS = re.compile(r"\d"), 5
 TEXTS_PER_BATCH = 4096
+SUREST = 1 - 1e-7  # above this, float32 gives infinite odds
 REGRESSION = {"C": 1.5, "solver": "liblinear", "dual": True, "intercept_scaling": 5}
 
 
@@ -35,14 +40,16 @@ class WordModel(NamedTuple):
     intercepts: np.ndarray
 
     @classmethod
-    def fit(cls, texts: Sequence[str], labels: np.ndarray, weights: np.ndarray) -> Self:
-        """`weights` are those of each label's own texts."""
+    def fit(cls, texts: Sequence[str], labels: np.ndarray, weighted: bool) -> Self:
         hashed = _hashed(texts)
         counts = hashed.sum(axis=0)
-        terms = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_TERMS, (counts > 1).sum())])
+        distinct = hashed[~pd.Index(texts).duplicated()].sum(axis=0)
+        size = min(MOST_TERMS, (distinct >= FEWEST_TEXTS).sum())
+        terms = np.sort(np.argsort(-distinct, kind="stable")[:size])
         X, present = _features(hashed, terms), hashed[:, terms].T
         slopes = np.zeros((len(terms), labels.shape[1]), np.float32)
         intercepts = logit((labels.sum(axis=0) + 0.5) / (len(labels) + 1))
+        weights = np.exp(-intercepts / 2 * weighted)
         for i in np.flatnonzero(labels.any(axis=0) & ~labels.all(axis=0) & bool(len(terms))):
             # Scaled by their log ratio, telling terms escape the penalty (Wang and Manning, 2012).
             within = present @ labels[:, i] + 1
@@ -61,10 +68,12 @@ class WordModel(NamedTuple):
         """Another model's probabilities for the texts, averaged with this one's as log odds."""
         batches = (_hashed(texts[rows]) for rows in gen_batches(len(texts), TEXTS_PER_BATCH))
         own = np.vstack([_features(hashed, self.terms) @ self.slopes for hashed in batches])
-        return expit((logit(probabilities) + own + self.intercepts) / 2)
+        blended = expit((logit(probabilities.clip(max=SUREST)) + own + self.intercepts) / 2)
+        return blended.astype(probabilities.dtype)
 
 
 def _hashed(texts: Sequence[str]) -> sparse.csr_array:
+    texts = [DIGIT.sub("0", text) for text in texts]
     return sparse.csr_array(sparse.hstack([hasher.transform(texts) for hasher in HASHERS]))
 
 

@@ -202,6 +202,22 @@ def test_a_label_that_rests_on_a_sign_the_network_cannot_read_is_learnt_and_save
     assert np.array_equal(loaded.predict_proba(texts[200:]), probabilities)
 
 
+@pytest.mark.parametrize(
+    ("secrets", "carriers"), [(("zofia", "agnes"), 4), (("482913", "770165"), 40)]
+)
+def test_a_saved_classifier_holds_no_number_and_no_word_of_a_few_texts(
+    make, tmp_path, secrets, carriers
+):
+    for secret in secrets:  # which the network cannot tell apart
+        texts, Y = make_texts(200)
+        texts[:carriers] += f" {secret}"
+        model = make().fit(np.tile(texts, 3), pd.concat([Y] * 3))
+        assert model.words_ is not None
+        model.save(tmp_path / secret)
+    first, second = ((tmp_path / s / "arrays.safetensors").read_bytes() for s in secrets)
+    assert first == second
+
+
 def test_texts_that_share_no_word_can_be_learnt(make):
     texts = list(string.ascii_lowercase)
     model = make(sampler=None).fit(texts, make_texts(26)[1])

@@ -24,7 +24,7 @@ class Endpoint:
         self._settings, model = settings, settings.model
         self.own_client = settings.client_factory() if settings.client_factory else None
         url = self.own_client.base_url if self.own_client else settings.base_url
-        # An empty URL is a variable that was never set, and no wish to send rows to OpenAI.
+        # Whoever passes an empty base_url meant some server, and it was not OpenAI's.
         default = os.environ.get("OPENAI_BASE_URL") or servers.OPENAI_URL
         self.url = str(default if url is None else url).rstrip("/")
         parts = urlsplit(self.url)
