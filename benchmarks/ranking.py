@@ -42,6 +42,7 @@ RETRAINED = {
 }
 ABLATIONS = RETRAINED | {
     **{f"no {v} vote": patch.dict(authenticator.VOTES, {v: 0}) for v in authenticator.VOTES},
+    "no anchors": patch("local_backend.cell.anchors.HALF_WEIGHT_AT", 1e12),
     "no selection": patch(f"{MIXED}.SURPLUS", 1),
     "no variants": patch(f"{MIXED}.HALF_VARIANTS_AT", 1e12),
     "variants alone": patch.multiple(MIXED, HALF_VARIANTS_AT=0, MOST_VARIANTS=0.99),

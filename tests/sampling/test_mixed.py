@@ -164,6 +164,17 @@ def test_the_surest_drafts_are_selected_but_not_among_variants_of_the_classs_own
     assert others > 0.04 and abs(own) < 0.02
 
 
+def test_selection_moves_a_middle_class_away_from_the_largest_one(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [1000, 60, 60])
+    X = pd.DataFrame(rng.normal(size=(len(y), 4)), columns=list("abcd"))
+    X["a"] += np.array([0, 2, 3.5])[y]
+    sampler = LITO(QuickBackend(), method="mixed").fit(X, y)
+    selected = sampler.sample(1, 2000).a.mean()
+    monkeypatch.setattr("lito_icl.sampling.strategies.mixed.SURPLUS", 1)
+    assert selected > sampler.sample(1, 2000).a.mean() + 0.12
+
+
 @pytest.mark.parametrize("numbers", [0, 1, 30])
 @pytest.mark.parametrize("categories", [0, 6])
 @pytest.mark.parametrize("gaps", [0, 0.1])

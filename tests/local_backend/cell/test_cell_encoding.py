@@ -184,6 +184,16 @@ def test_rare_grades_that_overlap_each_other_keep_to_their_own_ends():
     assert lowest.a.median() < frame.a[grade == 0].median()
 
 
+def test_drafts_range_beyond_the_real_rows_only_in_columns_that_tell_the_class():
+    rng = np.random.default_rng(0)
+    rare = np.arange(1500) < 60
+    frame = pd.DataFrame(rng.normal(size=(1500, 6))).add_prefix("c")
+    frame["c0"] += 1.5 * rare
+    new = LITO(authenticate=False).fit(frame, rare).sample(True, 3000)
+    widening = new.std() / frame[rare].std()
+    assert widening["c0"] > 1.15 > widening.drop("c0").mean()
+
+
 def test_a_column_of_mostly_zeros_that_says_nothing_does_not_drift():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(2000, 4))).add_prefix("c")
