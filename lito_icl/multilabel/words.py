@@ -49,8 +49,11 @@ class WordModel(NamedTuple):
         X, present = _features(hashed, terms), hashed[:, terms].T
         slopes = np.zeros((len(terms), labels.shape[1]), np.float32)
         intercepts = logit((labels.sum(axis=0) + 0.5) / (len(labels) + 1))
-        weights = np.exp(-intercepts / 2 * weighted)
-        for i in np.flatnonzero(labels.any(axis=0) & ~labels.all(axis=0) & bool(len(terms))):
+        if not len(terms):
+            return cls(terms, slopes, intercepts)
+        # The root of negatives over positives, as in the network's weighted loss.
+        weights = np.exp(-intercepts / 2) if weighted else np.ones_like(intercepts)
+        for i in np.flatnonzero(labels.any(axis=0) & ~labels.all(axis=0)):
             # Scaled by their log ratio, telling terms escape the penalty (Wang and Manning, 2012).
             within = present @ labels[:, i] + 1
             without = counts[terms] - within + 2
